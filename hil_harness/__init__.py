@@ -1,0 +1,1 @@
+"""Real-time replay of recordings against generated C."""

@@ -1,0 +1,5 @@
+"""`python -m mercygen`."""
+
+from mercygen.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Scoring, calibration, study statistics and the papers' experiments."""

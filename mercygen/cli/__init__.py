@@ -1,0 +1,52 @@
+"""The command line: argument parsing and printing only.
+
+Each command is the function `command` in the module of its name. Those modules import
+numerical libraries inside the function, so that `--help` is quick.
+"""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from mercygen import __version__
+from mercygen.errors import MercygenError
+
+COMMANDS = (
+    *("demo", "init", "generate", "verify", "replay", "classify"),
+    *("score", "calibrate", "study", "reproduce"),
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _name in COMMANDS:
+    if find_spec(f"{__name__}.{_name}"):
+        app.command(_name)(import_module(f"{__name__}.{_name}").command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"mercygen {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Tell fixations from saccades in the vehicle: generate C, prove it bit-exact, replay recordings.
+
+    Exit status: 0 passed, 1 a check failed, 2 bad input or a missing tool.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit. What the user can mend is one message, never a traceback."""
+    try:
+        app(args=arguments, prog_name="mercygen")
+    except (MercygenError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,31 @@
+"""The errors that users can mend. The command line prints them in one line and exits with status 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class MercygenError(Exception):
+    """Something that the user can put right. The message says what, and how."""
+
+
+class InputError(MercygenError, ValueError):
+    """A bad setting, model, argument or file."""
+
+
+class ToolError(MercygenError):
+    """A compiler, emulator or optional package is missing, or failed."""
+
+
+def require_extra(module: str, extra: str) -> None:
+    """Stop with the install command unless `module`, from one of our extras, is installed."""
+    if find_spec(module) is None:
+        raise ToolError(f'This needs {module}. In the mercygen checkout, run: pip install ".[{extra}]"')
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among the `known` ones."""
+    choices = list(known)
+    close = get_close_matches(str(name).lower(), choices, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices) or 'none'}."
+    return InputError(f"Unknown {kind} {name!r}. {hint}")

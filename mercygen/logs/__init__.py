@@ -1,0 +1,1 @@
+"""Tracker formats, resampling and result files."""

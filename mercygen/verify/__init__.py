@@ -1,0 +1,1 @@
+"""Bit-for-bit comparison of generated C with its model."""

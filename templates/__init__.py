@@ -1,0 +1,1 @@
+"""Jinja templates of everything that mercygen writes. They hold no classifier arithmetic."""

@@ -1,0 +1,53 @@
+"""The options that say how to read a log, for every command that takes one.
+
+@with_log_options
+def command(log: Path, config: Config = None, logs: LogOptions = None) -> None:
+    settings = settings_from(config, logs=logs)
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+LogOptions = dict[str, Any] | None
+
+# A key of the `[logs]` table -> its flag, type, placeholder and help.
+_OPTIONS: dict[str, tuple[str, type, str, str]] = {
+    "format": ("--format", str, "NAME", "The log's format, if it cannot be told from its content."),
+    "time": ("--time", str, "COLUMN", "The column of times."),
+    "time_unit": ("--time-unit", str, "UNIT", "s, ms, us, 100ns or ns."),
+    "x": ("--x", str, "COLUMN", "The column or signal of horizontal gaze."),
+    "y": ("--y", str, "COLUMN", "The column or signal of vertical gaze."),
+    "valid": ("--valid", str, "COLUMN", "A column or signal that is 0 or false where gaze is lost."),
+    "label": ("--label", str, "COLUMN", "The column of true labels."),
+    "recording": ("--recording", str, "COLUMN", "The column that tells recordings apart."),
+    "log_rate": ("--log-rate", float, "HZ", "Samples per second of a log that has no times."),
+    "dbc": ("--dbc", Path, "FILE", "The DBC that decodes a CAN log."),
+}
+
+
+def with_log_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the options in the place of the parameter `logs`, which then gets those that were given."""
+
+    @functools.wraps(command)
+    def run(*positional: Any, **arguments: Any) -> None:
+        values = {key: arguments.pop(f"log_{key}_option", None) for key in _OPTIONS}
+        given = {key: str(v) if isinstance(v, Path) else v for key, v in values.items() if v is not None}
+        command(*positional, **{"logs": given} | arguments)
+
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [parameter for name, parameter in signature.parameters.items() if name != "logs"]
+    for key, (flag, kind, placeholder, text) in _OPTIONS.items():
+        option = Option(flag, metavar=placeholder, help=text, rich_help_panel="Reading logs")
+        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+        name = f"log_{key}_option"
+        parameters.append(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        )
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

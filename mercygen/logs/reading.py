@@ -1,29 +1,75 @@
-"""Reading a log."""
+"""Finding logs, and choosing the reader for each by its content."""
 
+import gzip
+import io
+import re
+import zlib
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
+from mercygen.errors import InputError
+from mercygen.logs import arrays, text, vehicle
+from mercygen.logs.formats import Formats
+from mercygen.logs.options import MAX_BYTES, LogOptions, check_unpacked, unpacked_limit
 from mercygen.logs.resampling import resample
-from mercygen.logs.trace import Recording, Trace
-from mercygen.settings import Settings
+from mercygen.logs.samples import Rows, to_trace
+from mercygen.logs.trace import Recording, Trace, printable
+from mercygen.settings import Settings, read_table
+
+_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".asc",
+    ".gz",
+    ".jsonl",
+    ".parquet",
+    ".npy",
+    ".npz",
+    ".mf4",
+    ".mdf",
+    ".blf",
+}
+_NAMES = {"gazedata", "livedata.json"}
+_BINARY_READERS = {
+    b"PAR1": arrays.read_parquet,
+    b"\x93NUMPY": arrays.read_numpy,
+    b"PK\x03\x04": arrays.read_numpy,
+    b"MDF     ": vehicle.read_mdf,
+    b"UnFinMF ": vehicle.read_mdf,
+    b"LOGG\x90": vehicle.read_can,
+}
+_CAN_ASC = re.compile(rb"^\s*base\s+(hex|dec)\b", re.MULTILINE)
 
 
-def read_log(source: Path | str, settings: Settings | None = None, **options: object) -> Trace:
-    """Read a table with the columns t, x, y and perhaps label."""
-    path = Path(source)
-    table = pl.read_csv(path, schema_overrides=dict.fromkeys("txy", pl.Float64))
-    t, x, y = (table[name].to_numpy() for name in "txy")
-    label = None
-    if "label" in table.columns:
-        codes = {"fixation": 1, "pursuit": 1, "saccade": 2}
-        label = table["label"].replace_strict(codes, default=0, return_dtype=pl.UInt8).to_numpy()
-    rate = float(1 / np.median(np.diff(t)))
-    return Trace(
-        path.name, t, x, y, rate, label, {path.stem: slice(0, len(t))}, columns={c: c for c in "txy"}
-    )
+def read_log(source: object, settings: Settings | None = None, **options: object) -> Trace:
+    """Read gaze from a file, a pandas or polars frame, a mapping of columns, or an array.
+
+    `options` are the keys of the `[logs]` table, such as `x="Gaze X"`, and override those of `settings`.
+    """
+    formats = log_formats(settings or Settings(), **options)
+    path = Path(source) if isinstance(source, str | PathLike) else None
+    try:
+        if path is None:
+            return to_trace(arrays.read_frame(source, formats), formats.options, "data", "data")
+        return to_trace(_read_file(path, formats), formats.options, path.name, log_stem(path))
+    except OSError as error:
+        problem = f"Cannot read it: {error.strerror or error}."
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        problem = f"It is damaged or cut off: {str(error).partition(chr(10))[0][:200]}"
+    except InputError as error:
+        problem = str(error)
+    raise InputError(printable(f"{path or 'The data'}: {problem}"))
+
+
+def log_formats(settings: Settings, **options: object) -> Formats:
+    """Check the `[logs]` and `[formats]` tables."""
+    given = {key: str(value) if isinstance(value, PathLike) else value for key, value in options.items()}
+    values = settings.logs | {key: value for key, value in given.items() if value is not None}
+    return Formats(read_table(values, LogOptions, "Bad log option"), settings.formats)
 
 
 def load_recordings(path: Path | str, settings: Settings) -> tuple[Trace, list[Recording]]:
@@ -33,7 +79,65 @@ def load_recordings(path: Path | str, settings: Settings) -> tuple[Trace, list[R
 
 
 def find_logs(paths: Iterable[Path | str]) -> list[Path]:
-    """The files named, and the logs in the folders named."""
-    return [
-        log for path in map(Path, paths) for log in (sorted(path.rglob("*.csv")) if path.is_dir() else [path])
-    ]
+    """The files named, and the logs in and below the folders named, each once."""
+    logs: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        found = [path]
+        if path.is_dir():
+            found = sorted(file for file in path.rglob("*") if _is_log(file, path))
+            if not found:
+                raise InputError(f"{path} holds no logs. Name a file itself if it has an unusual suffix.")
+        for file in found:
+            logs.setdefault(file.resolve(), file)
+    return list(logs.values())
+
+
+def log_stem(path: Path) -> str:
+    """A log's name without its suffixes."""
+    return printable(Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem)
+
+
+def _is_log(file: Path, folder: Path) -> bool:
+    hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    if hidden or not (file.suffix.lower() in _SUFFIXES or file.name in _NAMES) or not file.is_file():
+        return False
+    if file.suffix.lower() != ".txt":
+        return True
+    try:
+        with file.open("rb") as stream:
+            head = stream.read(text.HEAD_BYTES)
+    except OSError:
+        return True  # reading it will say why
+    # Notes and licences have few digits.
+    return sum(map(head.count, b"0123456789")) >= 0.03 * len(head)
+
+
+def _read_file(path: Path, formats: Formats) -> Rows:
+    if path.is_dir():
+        raise InputError("It is a folder. Name a log in it.")
+    with path.open("rb") as stream:
+        size = path.stat().st_size
+        data = b"" if size > MAX_BYTES else stream.read(size or MAX_BYTES // 16)  # a pipe has no size
+        if size > MAX_BYTES or (not size and stream.read(1)):
+            raise InputError(
+                f"It is over the limit of {MAX_BYTES >> 30} GiB (from a pipe, {MAX_BYTES >> 24} MiB). Split it."
+            )
+    if data.startswith(b"\x1f\x8b"):
+        data = _gunzip(data)
+    for signature, reader in _BINARY_READERS.items():
+        if data.startswith(signature):
+            return reader(data, formats)
+    data = text.decode(data)
+    return (vehicle.read_can if _CAN_ASC.search(data[:1024]) else text.read_text)(data, formats)
+
+
+def _gunzip(packed: bytes) -> bytes:
+    unpacked = io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
+            while unpacked.tell() <= unpacked_limit(len(packed)) and unpacked.write(stream.read(1 << 20)):
+                pass
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"It is a gzip file that is damaged or cut off: {error}.") from None
+    check_unpacked(unpacked.tell(), len(packed))
+    return unpacked.getvalue()

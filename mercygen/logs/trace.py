@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Reals = NDArray[np.float64]
 Labels = NDArray[np.uint8]
 Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 
 class Label(IntEnum):
@@ -36,6 +37,7 @@ class Trace:
     dropped: dict[str, int] = field(default_factory=dict)  # reason -> rows
     notes: tuple[str, ...] = ()
     tolerance: float | None = None  # from the `[logs]` table, for `resample`
+    oscillation: Flags | None = None  # where a label of NONE is a post-saccadic oscillation
 
     @property
     def duration(self) -> float:
@@ -55,7 +57,8 @@ class Trace:
             facts.append(f"{len(self.recordings):,} recordings")
         if self.dropped:
             facts.append("rows dropped: " + ", ".join(f"{n:,} {why}" for why, n in self.dropped.items()))
-        return f"{self.name}: {self.format} ({columns})\n  {'; '.join([*facts, *self.notes])}"
+        lines = f"{self.name}: {self.format} ({columns})", "; ".join([*facts, *self.notes])
+        return "\n  ".join(map(printable, lines))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +70,8 @@ class Recording:
     x: Reals  # NaN where lost
     y: Reals
     label: Labels | None = None
+
+
+def printable(text: str) -> str:
+    """Text from a log without the control characters that a terminal or an XML parser would act on."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)

@@ -1,0 +1,150 @@
+"""What the cells of a column mean: numbers, times, flags and labels, however they are spelt."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import polars as pl
+
+from mercygen.errors import InputError
+from mercygen.logs.trace import Flags, Label, Labels
+
+_NO_VALUE = [
+    "",
+    "-",
+    "--",
+    ".",
+    "?",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "#nv",
+    "<na>",
+    "nan",
+    "null",
+    "none",
+    "\\n",
+]
+_TRUE = {"true", "t", "yes", "y", "valid", "ok", "wahr", "ja", "vrai"}
+_FALSE = {"false", "f", "no", "n", "invalid", "lost", "falsch", "nein", "faux", *_NO_VALUE}
+_LABELS = {
+    **dict.fromkeys(["1", "f", "fix", "fixation", "pursuit", "smooth pursuit", "sp"], Label.FIXATION),
+    **dict.fromkeys(["2", "s", "sac", "sacc", "saccade"], Label.SACCADE),
+}
+_OSCILLATIONS = ["pso", "glissade"]
+_CLOCK = r"(?:(\d+):)?(\d+):(\d+)(?:[.,:](\d+))?"
+_DAY = 86_400 * 10**9
+
+
+def words(column: pl.Series) -> pl.Series:
+    """The cells as text in lower case, without padding."""
+    return column.cast(pl.String).fill_null("").str.strip_chars().str.to_lowercase()
+
+
+def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
+    """The decimal mark of these columns of text, or None if they use both."""
+    cells = pl.concat([column.drop_nulls().str.strip_chars() for column in columns])
+    if not cells.str.contains(r"\d,\d").any():
+        return "."
+    cells = cells.filter(cells.str.contains(r"^[-+−]?[\d.,'\s]*\d([eE][-+]?\d+)?$"))
+    # A mark is a decimal one if it is the last in its number and cannot be grouping thousands.
+    marks = [
+        mark
+        for mark, other in (".,", ",.")
+        if cells.str.contains(
+            rf"(^[^\d]?0?|\d{{4}}|[{other}'\s]\d{{3}})[{mark}]\d+$|[{mark}](\d\d?|\d{{4,}}|\d+[eE].*)$"
+        ).any()
+    ]
+    unsure = cells.filter(cells.str.contains(r"^[^,]*,\d{3}$"))
+    if not marks and len(unsure):
+        raise InputError(
+            f"{unsure[0]!r} could have a decimal comma or thousands. Give --decimal , or --decimal ."
+        )
+    return None if len(marks) > 1 else next(iter(marks), ".")
+
+
+def numbers(column: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Series]:
+    """The numbers in a column of text, as integers if all are, and where a cell is not even a blank."""
+    text = column.str.strip_chars()
+    if mark is not None:
+        grouping = "," if mark == "." else r"\."
+        grouped = text.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}([{grouping}'’\s]\d{{3}})+([{mark}]\d*)?$")
+        if grouped.any():
+            text = text.str.replace_all(rf"[{grouping}'’\s]", "").zip_with(grouped.fill_null(False), text)
+    text = text.str.replace_many([",", "−"], [".", "-"])
+    values, whole = text.cast(pl.Float64, strict=False), text.cast(pl.Int64, strict=False)
+    unreadable = values.is_null() & column.is_not_null()
+    if unreadable.any():
+        unreadable &= ~words(column).is_in(_NO_VALUE)
+    return (whole if whole.null_count() == values.null_count() else values), unreadable
+
+
+def is_clock(column: pl.Series) -> bool:
+    """Whether a column holds dates or times of day, rather than a count."""
+    if column.dtype != pl.String:
+        return column.dtype.is_temporal()
+    cells = column.drop_nulls().head(100)
+    return 2 * cells.str.contains(r"\d:\d").sum() > len(cells)
+
+
+def nanoseconds(column: pl.Series) -> pl.Series:
+    """Dates, durations or times of day as a count."""
+    if column.dtype == pl.String:
+        column = column.str.strip_chars()
+        if column.str.contains(r"^\d{4}-\d\d-\d\d").any():
+            return nanoseconds(
+                column.str.replace(",", ".").str.to_datetime(time_zone="UTC", time_unit="ns", strict=False)
+            )
+        hours, minutes, seconds, fraction = column.str.extract_groups(_CLOCK).struct.unnest()
+        hours, minutes, seconds = (
+            part.cast(pl.Int32, strict=False).cast(pl.Int64) for part in (hours, minutes, seconds)
+        )
+        fraction = fraction.fill_null("").str.pad_end(9, "0").str.head(9).cast(pl.Int64, strict=False)
+        count = ((hours.fill_null(0) * 60 + minutes) * 60 + seconds) * 10**9 + fraction
+    elif column.dtype == pl.Time:
+        count = column.to_physical()
+    else:
+        return column.dt.total_nanoseconds() if column.dtype == pl.Duration else column.dt.epoch("ns")
+    midnights = (count.forward_fill().diff() < 60 * 10**9 - _DAY).fill_null(False)
+    return count + midnights.cum_sum().cast(pl.Int64) * _DAY
+
+
+def holds(column: pl.Series, values: Iterable[str]) -> Flags:
+    """Where a cell is one of `values`. A star stands for any value at all."""
+    wanted = {_word(value) for value in values}
+    return _where(column, lambda word: word in wanted or ("*" in wanted and word not in _NO_VALUE))
+
+
+def is_true(column: pl.Series) -> Flags:
+    """Where a flag is set: a number that is not 0, or a word such as `true`."""
+
+    def meaning(word: str) -> bool:
+        if word in _TRUE or word in _FALSE:
+            return word in _TRUE
+        try:
+            return float(word.replace(",", ".")) != 0
+        except ValueError:
+            raise InputError(
+                f"The column {column.name!r} holds {word[:40]!r}, which is neither true nor false."
+            ) from None
+
+    return _where(column, meaning)
+
+
+def labels(column: pl.Series) -> tuple[Labels, Flags]:
+    """The code of each label, and where it is a post-saccadic oscillation."""
+    codes = np.zeros(len(column), np.uint8)
+    for code in (Label.FIXATION, Label.SACCADE):
+        codes[holds(column, (word for word, meant in _LABELS.items() if meant == code))] = code
+    return codes, holds(column, _OSCILLATIONS)
+
+
+def _word(value: object) -> str:
+    return "" if value is None else str(value).strip().lower().removesuffix(".0").removesuffix(",0")
+
+
+def _where(column: pl.Series, test: Callable[[str], bool]) -> Flags:
+    """Apply `test` once for each different value, not for each row."""
+    column = column.cast(pl.String)
+    passing = [value for value in column.drop_nulls().unique() if test(_word(value))]
+    return column.is_in(pl.Series(passing, dtype=pl.String).implode()).fill_null(test("")).to_numpy()

@@ -1,0 +1,289 @@
+"""Formats as data, and which one fits a log's column names."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from mercygen.errors import InputError, unknown
+from mercygen.logs.options import LogOptions, TimeUnit
+from mercygen.settings import Table, read_table
+
+Names = str | tuple[str, ...]
+
+PLAIN = "table"
+_LONGEST_NAME = 200
+_TIME_UNITS: dict[str, TimeUnit] = {
+    **dict.fromkeys(["s", "sec", "secs", "seconds"], "s"),
+    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], "ms"),
+    **dict.fromkeys(["us", "μs", "usec", "microseconds"], "us"),
+    **dict.fromkeys(["ns", "nanoseconds"], "ns"),
+    "100ns": "100ns",
+}
+_UNITS = "|".join([*_TIME_UNITS, "px", "pix", "pixels?", "deg", "degrees", "rad", "norm", "mm"])
+
+
+class Format(Table, frozen=True, kw_only=True):
+    """One tracker's table: an entry of formats.toml, or a user's `[formats.NAME]`."""
+
+    title: str = ""
+    requires: Names = ()
+    time: Names
+    time_unit: TimeUnit | tuple[TimeUnit, ...] = ()
+    x: Names
+    y: Names
+    z: Names = ()
+    eyes: tuple[str, str] = ("left", "right")
+    valid: Names = ()
+    minimum: dict[str, float] = {}
+    maximum: dict[str, float] = {}
+    lost_when: dict[str, Names] = {}
+    lost_at: float | None = None
+    stray: float = 0.0
+    samples: dict[str, Names] = {}
+    skip_empty: bool = False
+    label: Names = ()
+    recording: Names = ()
+
+    def __post_init__(self) -> None:
+        if len(several(self.x)) != len(several(self.y)) or len(several(self.z)) not in (
+            0,
+            len(several(self.x)),
+        ):
+            raise ValueError("x, y and z must list the same number of columns")
+
+
+@dataclass(frozen=True)
+class Eye:
+    """The columns of one gaze point, and those that say when it is lost."""
+
+    axes: tuple[str, ...]
+    valid: tuple[str, ...]
+    minimum: dict[str, float]
+    maximum: dict[str, float]
+    lost_when: dict[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A format, with its patterns replaced by the names of one log's columns."""
+
+    format: Format
+    time: str | None
+    time_units: tuple[TimeUnit, ...]  # the possible ones; none if nothing says
+    gaze: list[list[Eye]]  # alternatives in order of preference, each of one eye or two
+    samples: dict[str, tuple[str, ...]]
+    label: str | None
+    recording: tuple[str, ...]
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns that hold numbers."""
+        eyes = [eye for choice in self.gaze for eye in choice]
+        names = [name for eye in eyes for name in (*eye.axes, *eye.minimum, *eye.maximum)]
+        return list(dict.fromkeys(names if self.time is None else [*names, self.time]))
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that is read."""
+        flags = [name for choice in self.gaze for eye in choice for name in (*eye.valid, *eye.lost_when)]
+        label = [] if self.label is None else [self.label]
+        return list(dict.fromkeys([*self.numbers, *flags, *self.samples, *self.recording, *label]))
+
+
+class Formats:
+    """The formats to try on a log, with the user's options over each."""
+
+    def __init__(self, options: LogOptions, own: Mapping[str, Any]) -> None:
+        self.options = options
+        known = {name: read_table(table, Format, f"[formats.{name}]") for name, table in own.items()}
+        known |= {name: table for name, table in _built_in().items() if name not in known}
+        if options.format is not None and options.format not in known:
+            raise unknown("log format", options.format, known)
+        if (options.x is None) != (options.y is None):
+            raise InputError("Give both --x and --y, or neither.")
+        self._known = {
+            name: replace(table, title=table.title or name)
+            for name, table in known.items()
+            if options.format in (None, name)
+        }
+
+    def find(self, names: Sequence[str], time: str | None = None) -> Layout | None:
+        """The first format that fits. `time` names the seconds of a file that has its own time axis."""
+        header = _Header(names)
+        for name, table in self._known.items():
+            chosen = name == PLAIN or self.options.format is not None
+            if chosen or header.shows(table):
+                layout = self._lay_out(table, header, time)
+                if layout is not None:
+                    return layout
+        return None
+
+    def require(self, names: Sequence[str], time: str | None = None) -> Layout:
+        """As `find`, or else the error that says which option is missing."""
+        layout = self.find(names, time)
+        if layout is None:
+            raise self.misfit(names)
+        return layout
+
+    def misfit(self, names: Sequence[str]) -> InputError:
+        """The error for columns that fit no format."""
+        header, options = _Header(names), self.options
+        listed = f"It has: {_listed(names)}."
+        for role in ("x", "y", "time"):
+            name = getattr(options, role)
+            if name is not None and not header.matches(name):
+                return InputError(f"It has no column {name!r} for --{role}. {listed}")
+        if options.x is not None or any(any(header.gaze(table)) for table in self._known.values()):
+            return InputError(f"Found no time column. Name it with --time, or give --log-rate. {listed}")
+        return InputError(f"Found no gaze columns. Name them with --x and --y. {listed}")
+
+    def _lay_out(self, table: Format, header: "_Header", own_time: str | None) -> Layout | None:
+        options = self.options
+        given = {
+            role: getattr(options, role) for role in ("x", "y", "valid", "label", "recording", "lost_at")
+        }
+        given = {role: value for role, value in given.items() if value is not None}
+        usual_time = header.first(table.time)
+        table = replace(table, **given, z=() if options.x else table.z)
+        times = [own_time] if own_time else header.first(options.time or table.time)
+        choices = list(header.gaze(table))
+        if not choices or not (times or options.log_rate):
+            return None
+        if len(choices[0]) > 1:
+            found = _listed([eyes[0].axes[0] for eyes in choices[0]])
+            raise InputError(f"Several columns could be the gaze: {found}. Choose with --x and --y.")
+        if len(times) > 1 and not options.log_rate:
+            raise InputError(f"Several columns could be the time: {_listed(times)}. Choose with --time.")
+        for role in ("valid", "label", "recording"):
+            if given.get(role) and not header.matches(given[role]):
+                raise InputError(
+                    f"It has no column {given[role]!r} for --{role}. It has: {_listed(header.names)}."
+                )
+
+        time = None if options.log_rate else times[0]
+        stated = "s" if own_time else options.time_unit or _unit_in(time or "")
+        units = several(stated or (table.time_unit if times == usual_time else ()))
+        return Layout(
+            table,
+            time,
+            units,  # type: ignore[arg-type]
+            [choice[0] for choice in choices if len(choice) == 1],
+            dict(list(header.rules(table.samples, several).items())[:1]),
+            next(iter(header.first(table.label)), None),
+            header.each(table.recording),
+        )
+
+
+class _Header:
+    """A log's column names, looked up by pattern, whatever their case, punctuation and unit."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._keys = [_key(name[:_LONGEST_NAME]) for name in names]
+
+    def matches(self, pattern: str) -> dict[tuple[str, ...], str]:
+        """What the pattern's stars and the unit stood for -> the column. A match in full stands alone."""
+        if not pattern:
+            return {}
+        if pattern in self.names:
+            found = {("",): pattern}
+        else:
+            expression = _expression(pattern)
+            pairs = zip(map(expression.fullmatch, self._keys), self.names, strict=True)
+            found = {match.groups(): name for match, name in pairs if match}
+        exact = {parts: name for parts, name in found.items() if not any(parts)}
+        for name in exact.values():
+            if self._keys.count(_key(name)) > 1 and (self.names.count(name) != 1 or name != pattern):
+                raise InputError(f"It has two columns named {name!r}. Rename one of them.")
+        return exact or found
+
+    def first(self, patterns: Names) -> list[str]:
+        """The columns of the first pattern that has any."""
+        return next((list(found.values()) for found in map(self.matches, several(patterns)) if found), [])
+
+    def each(self, patterns: Names, eye: str = "") -> tuple[str, ...]:
+        """The column of each pattern that has one."""
+        return tuple(self.rules(dict.fromkeys(several(patterns)), bool, eye))
+
+    def rules(self, rules: Mapping[str, Any], convert: Any, eye: str = "") -> dict[str, Any]:
+        """`rules` by column instead of by pattern. Those that name no column of this log do not apply."""
+        patterns = {
+            key.replace("{eye}", eye): rule for key, rule in rules.items() if eye or "{eye}" not in key
+        }
+        return {
+            min(found, key=len): convert(rule) for key, rule in patterns.items() if (found := self.first(key))
+        }
+
+    def shows(self, table: Format) -> bool:
+        """Whether the names are those of this tracker."""
+        return (
+            bool(self.first(table.time))
+            and all(map(self.matches, several(table.requires)))
+            and any(self.gaze(table))
+        )
+
+    def gaze(self, table: Format) -> Iterator[list[list[Eye]]]:
+        """For each alternative of the format that this log has, every way to read it."""
+        depths = several(table.z) or [""] * len(several(table.x))
+        for patterns in zip(several(table.x), several(table.y), depths, strict=True):
+            ways: dict[tuple[str, ...], list[Eye]] = {}
+            for eye in table.eyes if "{eye}" in patterns[0] else [""]:
+                axes = [self.matches(pattern.replace("{eye}", eye)) for pattern in patterns if pattern]
+                if all(len(axis) == 1 for axis in axes):
+                    axes = [{(): name} for axis in axes for name in axis.values()]
+                for parts in axes[0]:
+                    if all(parts in axis for axis in axes):
+                        ways.setdefault(parts, []).append(
+                            self._eye(table, [axis[parts] for axis in axes], eye)
+                        )
+            if ways:
+                yield list(ways.values())
+
+    def _eye(self, table: Format, axes: list[str], eye: str) -> Eye:
+        limits = (self.rules(rules, float, eye) for rules in (table.minimum, table.maximum))
+        return Eye(
+            tuple(axes),
+            self.each(table.valid, eye),
+            next(limits),
+            next(limits),
+            self.rules(table.lost_when, several, eye),
+        )
+
+
+def several(names: Names) -> tuple[str, ...]:
+    """A key that takes one value or a list, as a list."""
+    return (names,) if isinstance(names, str) else names
+
+
+@cache
+def _built_in() -> dict[str, Format]:
+    text = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
+    return read_table(tomllib.loads(text), dict[str, Format], "formats.toml")
+
+
+def _key(name: str) -> str:
+    """`Gaze_X (px)` -> `gaze x [ px `."""
+    return "".join(f"{word} " for word in re.findall(r"[^\W_]+|[\[*]", name.casefold().replace("(", "[")))
+
+
+@lru_cache(maxsize=1024)
+def _expression(pattern: str) -> re.Pattern[str]:
+    special = {"*": "(.*?)", "[": r"(?:\[ )?"}
+    body = "".join(special.get(word, f"{word} ?") for word in _key(pattern).split())
+    return re.compile(rf"{body}(?<= )(\[.*|(?:{_UNITS}) |)")
+
+
+def _unit_in(name: str) -> TimeUnit | None:
+    words = _key(name).replace("100 ns", "100ns").split()
+    return _TIME_UNITS.get(words[-1]) if words else None
+
+
+def _listed(names: Sequence[str], most: int = 20) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

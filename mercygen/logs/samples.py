@@ -1,0 +1,199 @@
+"""From a log's rows to gaze samples, by the rules of its format."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from mercygen.errors import InputError
+from mercygen.logs import cells
+from mercygen.logs.formats import Eye, Layout
+from mercygen.logs.options import LogOptions
+from mercygen.logs.timeline import arrange, sample_rate, seconds
+from mercygen.logs.trace import Flags, Indices, Reals, Trace
+
+OTHER_STREAMS = "of other streams"
+MOST_UNREADABLE = 0.05  # beyond this share, the column is the wrong one
+
+
+@dataclass
+class Rows:
+    """A log's table as it was parsed, and what has been left out of it so far."""
+
+    table: pl.DataFrame
+    layout: Layout
+    dropped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    container: str = ""  # the kind of file, where that says more than its columns do
+
+    def drop(self, unwanted: Flags, reason: str) -> None:
+        """Leave rows out, and count them."""
+        if unwanted.any():
+            self.dropped[reason] += int(unwanted.sum())
+            self.table = self.table.filter(~unwanted)
+
+
+def to_trace(rows: Rows, options: LogOptions, name: str, stem: str) -> Trace:
+    """Clean `rows`, put them in order of time, and tell their recordings apart."""
+    layout = rows.layout
+    if layout.time is not None and layout.samples:
+        rows.drop(rows.table[layout.time].is_null().to_numpy(), "without a time")
+    for column, values in layout.samples.items():
+        rows.drop(~cells.holds(rows.table[column], values), OTHER_STREAMS)
+    clock = layout.time is not None and cells.is_clock(rows.table[layout.time])
+    _read_numbers(rows, options, clock)
+    eyes = _choose_gaze(rows)
+    if layout.format.skip_empty:
+        empty = rows.table.select(pl.all_horizontal(pl.col(eye.axes[0]).is_null() for eye in eyes))
+        rows.drop(empty.to_series().to_numpy(), OTHER_STREAMS)
+    table = rows.table
+    if table.height < 2:
+        raise InputError(f"It has {'only one sample' if table.height else 'no samples'}.")
+
+    if layout.time is None:
+        t, origin = np.arange(table.height) / (options.log_rate or np.nan), 0.0
+    else:
+        t, origin = seconds(table[layout.time], ("ns",) if clock else layout.time_units, rows.notes)
+    x, y = _merge_eyes([_gaze(table, eye, layout.format.lost_at) for eye in eyes])
+    groups, titles = _recordings(table, layout.recording, stem)
+    order, recordings = arrange(
+        t, np.isnan(x), groups, titles, options.max_gap, layout.format.stray, rows.dropped, rows.notes
+    )
+    t, x, y = t[order], x[order], y[order]
+    if np.isnan(x).all():
+        raise InputError(f"All of its {len(x):,} samples are lost (gaze read from {eyes[0].axes[0]!r}).")
+    label, oscillation = (
+        (None, None) if layout.label is None else (part[order] for part in cells.labels(table[layout.label]))
+    )
+    columns = {
+        "t": layout.time or f"row / {options.log_rate:g} Hz",
+        **{
+            role: " + ".join(eye.axes[index] for eye in eyes)
+            for index, role in enumerate("xyz"[: len(eyes[0].axes)])
+        },
+        "valid": " + ".join(
+            dict.fromkeys(c for eye in eyes for c in (*eye.valid, *eye.minimum, *eye.maximum, *eye.lost_when))
+        ),
+        "label": layout.label or "",
+    }
+    return Trace(
+        name,
+        t,
+        x,
+        y,
+        sample_rate(t, recordings.values(), rows.dropped),
+        label,
+        recordings,
+        origin,
+        rows.container or layout.format.title,
+        {role: column for role, column in columns.items() if column},
+        dict(+rows.dropped),
+        tuple(rows.notes),
+        options.tolerance,
+        oscillation,
+    )
+
+
+def _read_numbers(rows: Rows, options: LogOptions, clock: bool) -> None:
+    """Turn the columns of numbers into numbers, and drop the rows that have no time or cannot be read."""
+    time, written = rows.layout.time, rows.table
+    if time is not None and clock:
+        rows.table = written.with_columns(cells.nanoseconds(written[time]).alias(time))
+    texts = [rows.table[name] for name in rows.layout.numbers if not rows.table[name].dtype.is_numeric()]
+    texts = [column.cast(pl.String) for column in texts]
+    mark = options.decimal or (cells.decimal_mark(texts) if texts else None)
+    unreadable = np.zeros(written.height, bool)
+    for column in texts:
+        values, bad = cells.numbers(column, mark)
+        rows.table = rows.table.with_columns(values)
+        if column.name != time:
+            _check_readable(column, bad.to_numpy(), "a number")
+            unreadable |= bad.to_numpy()
+
+    if time is None:  # rows are the clock, so each keeps its place
+        return
+    timeless = ~rows.table[time].is_finite().fill_null(False).to_numpy()
+    if timeless.any():
+        has_gaze = rows.table[rows.layout.numbers[0]].is_not_null().to_numpy()
+        _check_readable(written[time], timeless & has_gaze, "a time")
+    rows.drop(timeless, "without a time")
+    rows.drop(unreadable[~timeless], "unreadable")
+
+
+def _check_readable(column: pl.Series, bad: Flags, meant: str) -> None:
+    if bad.sum() > max(2, MOST_UNREADABLE * len(bad)):
+        example = str(column[int(bad.argmax())] or "")[:40]
+        raise InputError(
+            f"{bad.sum():,} cells of the column {column.name!r} are not {meant}, such as {example!r}. "
+            "Name the right columns with --time, --x and --y."
+        )
+
+
+def _choose_gaze(rows: Rows) -> list[Eye]:
+    """The first alternative that holds anything: an uncalibrated tracker fills its gaze with zeros."""
+
+    def filled(eye: Eye) -> bool:
+        return any(bool((rows.table[axis].cast(pl.Float64).fill_nan(0) != 0).any()) for axis in eye.axes)
+
+    choices = rows.layout.gaze
+    if len(choices) > 1 or len(choices[0]) > 1:
+        for choice in choices:
+            if eyes := list(filter(filled, choice)):
+                if choice is not choices[0]:
+                    rows.notes.append(f"{choices[0][0].axes[0]} holds no gaze")
+                return eyes
+    return choices[0]
+
+
+def _gaze(table: pl.DataFrame, eye: Eye, lost_at: float | None) -> tuple[Reals, Reals]:
+    def reals(name: str) -> Reals:
+        return table[name].cast(pl.Float64).to_numpy()
+
+    x, y, *depth = map(reals, eye.axes)
+    good = np.isfinite(x) & np.isfinite(y)
+    if lost_at is not None:
+        good &= (x != lost_at) | (y != lost_at)
+    for name in eye.valid:
+        good &= cells.is_true(table[name])
+    for name, least in eye.minimum.items():
+        good &= reals(name) >= least
+    for name, most in eye.maximum.items():
+        good &= reals(name) <= most
+    for name, values in eye.lost_when.items():
+        good &= ~cells.holds(table[name], values)
+    for z in depth:
+        good &= np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
+        # Heading is measured from the end of the z axis that the driver faces, so it never wraps around.
+        ahead = -z if np.sign(z[good]).sum() < 0 else z
+        x, y = np.arctan2(x, ahead), np.arctan2(y, np.hypot(x, z))
+    return np.where(good, x, np.nan), np.where(good, y, np.nan)
+
+
+def _merge_eyes(eyes: list[tuple[Reals, Reals]]) -> tuple[Reals, Reals]:
+    """The point between the eyes. While one is lost the other keeps its distance, or it would look like a saccade."""
+    if len(eyes) == 1:
+        return eyes[0]
+
+    def between(left: Reals, right: Reals) -> Reals:
+        half = right / 2 - left / 2
+        both = np.flatnonzero(~np.isnan(half))
+        half = np.interp(np.arange(len(half)), both, half[both]) if len(both) else np.zeros(len(half))
+        return np.where(np.isnan(left), right - half, left + half)
+
+    (left_x, left_y), (right_x, right_y) = eyes
+    return between(left_x, right_x), between(left_y, right_y)
+
+
+def _recordings(table: pl.DataFrame, columns: tuple[str, ...], stem: str) -> tuple[Indices | None, list[str]]:
+    """The number of each row's recording, if there are several, and their names."""
+    parts = [
+        table[name].cast(pl.String).str.strip_chars().replace("", None).forward_fill().backward_fill()
+        for name in columns
+    ]
+    parts = [part for part in parts if part.n_unique() > 1]
+    if not parts:
+        return None, [stem]
+    keys = pl.select(pl.concat_str(parts, separator=" ")).to_series()
+    titles = keys.unique(maintain_order=True)
+    return keys.cast(pl.Enum(titles)).to_physical().to_numpy().astype(np.intp), titles.to_list()

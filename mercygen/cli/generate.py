@@ -1,0 +1,36 @@
+"""`mercygen generate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from mercygen.cli import options
+
+
+def command(
+    output: Annotated[Path, Option("--output", "-o", help="Folder for the code.")] = Path("gen"),
+    export: Annotated[
+        list[str] | None, Option(help="Also write: fmi2, fmi3, simulink, a2l or dbc. Repeatable.")
+    ] = None,
+    prefix: Annotated[
+        str | None, Option(help="Start of every C name and file name.", show_default="mercy")
+    ] = None,
+    config: options.Config = None,
+    algorithm: options.Algorithm = None,
+    model: options.ModelFile = None,
+    dtype: options.Dtype = None,
+    rate: options.Rate = None,
+    parameters: options.Parameters = None,
+) -> None:
+    """Write fixed-step, allocation-free C, with a CMake project, an example and a self-test."""
+    from mercygen.generation import generate
+
+    settings = options.settings_from(
+        config, parameters, algorithm=algorithm, model=model, dtype=dtype, rate=rate, prefix=prefix
+    )
+    code = generate(output, settings, export or [])
+    print(f"Generated {code.model.name} ({settings.dtype}, {settings.rate:g} Hz) in {output}:")
+    for name in code.manifest.files:
+        print(f"  {name}")
+    print(f"Next: mercygen verify {output}")

@@ -1,0 +1,72 @@
+"""Values and prose as C text."""
+
+import re
+import textwrap
+from typing import Any
+
+import numpy as np
+
+WIDTH = 100
+
+
+def literal(value: Any, prefix: str) -> str:
+    """A C89 literal that any correct compiler reads as exactly this NumPy scalar."""
+    if isinstance(value, np.bool_):
+        return f"{prefix.upper()}_{'TRUE' if value else 'FALSE'}"
+    if isinstance(value, np.floating):
+        text = str(value)  # the shortest digits that identify it
+        # Some compilers round to double first. Nine digits survive that too.
+        if type(value)(float(text)) != value:
+            text = f"{float(value):.8e}"
+        return text + ("f" if value.itemsize == 4 else "")
+    number = int(value)
+    if number >= 2**32:  # C89 has no suffix for 64 bits
+        return f"((({prefix}_u64)0x{number >> 32:08X}u << 32u) | 0x{number & 0xFFFFFFFF:08X}u)"
+    return f"{number}u" if number < 2**16 else f"0x{number:08X}u"
+
+
+def inert(text: str) -> str:
+    """Text that can neither end a comment, nor start one, nor form a trigraph or a line splice."""
+    ascii_text = " ".join(text.split()).encode("ascii", "backslashreplace").decode()
+    printable = re.sub(r"[\x00-\x1f\x7f]", " ", ascii_text)
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=[*/])|(?<=\?)(?=\?)|(?<=\\)$", " ", printable)
+
+
+def comment_lines(text: str, width: int = WIDTH - 3) -> list[str]:
+    """Wrapped, with an empty line between paragraphs."""
+    lines: list[str] = []
+    for paragraph in re.split(r"\n\s*\n", text.strip()):
+        lines += ["", *textwrap.wrap(inert(paragraph), width, break_on_hyphens=False)]
+    return [line + "." * line.endswith("\\") for line in lines[1:]]
+
+
+def comment(text: str, indent: int = 0) -> str:
+    """A block comment. Its first line is not indented, and the others are."""
+    lines = comment_lines(text, WIDTH - indent - 6)
+    return "/* " + f"\n{' ' * indent} * ".join(lines).replace(" * \n", " *\n") + " */"
+
+
+def string(text: str) -> str:
+    """A C string literal with these UTF-8 bytes."""
+    safe = (
+        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}"
+        for byte in text.encode()
+    )
+    return f'"{"".join(safe)}"'
+
+
+def wrap(line: str, indent: int) -> list[str]:
+    """Break one long line of code at its shallowest operators and commas."""
+    if indent + len(line) <= WIDTH:
+        return [" " * indent + line]
+    depth, breaks = 0, []
+    for position, character in enumerate(line):
+        depth += (character in "([") - (character in ")]")
+        fits = 16 < position <= WIDTH - indent
+        if fits and character == " " and re.search(r"(,| [-+*/?:=|&<>]+)$", line[:position]):
+            breaks.append((depth + (line[position - 2 : position] == " =") * 1.5, -position))
+    if not breaks:
+        return [" " * indent + line]
+    position = -min(breaks)[1]
+    rest = wrap(line[position + 1 :], indent + 4)
+    return [" " * indent + line[:position], *(" " * (indent + 4) + part.lstrip() for part in rest)]

@@ -1,0 +1,141 @@
+"""A model as the rest of mercygen sees it: source, typed tree and the parameter values in force."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from mercygen.codegen.loader import MODELS, Program
+from mercygen.codegen.names import check_prefix
+from mercygen.codegen.structs import convert
+from mercygen.codegen.translator import translate
+from mercygen.codegen.tree import BOOL, SCALARS, U8, Field, Unit
+from mercygen.errors import InputError, unknown
+from mercygen.models.labels import LABELS
+from mercygen.settings import Settings
+
+ALGORITHMS = {"mercy": "mercy.py", "mercy-2016": "mercy_2016.py", "ivt": "ivt.py", "idt": "idt.py"}
+HOST_ONLY = {
+    "bmm": "its variational inference iterates until it converges, so a step has no bound on its time"
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    prefix: str
+    program: Program
+    unit: Unit
+    parameters: Mapping[str, Any]  # every parameter, as a NumPy scalar
+
+    @cached_property
+    def source_hash(self) -> str:
+        """Of all that decides the arithmetic, so without the parameter values."""
+        program = self.program
+        options = {name: option.value for name, option in program.options.items()}
+        return _digest(
+            *(source.text for source in program.sources.values()), program.real.name, program.rate, options
+        )
+
+    @property
+    def hash(self) -> str:
+        """Of the arithmetic and the parameter values. The C holds its first 32 bits."""
+        return _digest(self.source_hash, self.plain_parameters)
+
+    @property
+    def plain_parameters(self) -> dict[str, bool | int | float]:
+        """The shortest Python values that give the same bits."""
+        return {name: plain(value) for name, value in self.parameters.items()}
+
+    def params_record(self) -> NDArray[np.void]:
+        """A new C-layout struct, as an array of one record."""
+        return np.array([tuple(self.parameters.values())], self.unit.params.dtype)
+
+    def with_parameters(self, values: Mapping[str, object]) -> "Model":
+        """The same model with these parameters changed, once they are checked."""
+        parameters = dict(self.parameters)
+        for name, value in values.items():
+            field = self.unit.params.get(name)
+            if field is None:
+                raise unknown(f"parameter of {self.name}:", name, parameters)
+            try:
+                parameters[name] = convert(value, field.type)
+            except ValueError as error:
+                raise InputError(f"Bad parameter {name}: {error}.") from None
+            if field.range and not field.allows(parameters[name]):
+                low, high = (plain(bound) for bound in field.range)
+                raise InputError(
+                    f"Bad parameter {name}: {value} is outside {low:g} to {high:g} {field.unit}".rstrip()
+                    + "."
+                )
+        return Model(self.name, self.prefix, self.program, self.unit, parameters)
+
+
+def plain(value: np.generic) -> bool | int | float:
+    """A NumPy scalar as the Python value that a person would write for it: 0.55, not 0.550000012."""
+    if isinstance(value, np.floating):
+        short = float(str(value))
+        return short if type(value)(short) == value else float(value)
+    return bool(value) if isinstance(value, np.bool_) else int(str(value))
+
+
+def load_model(settings: Settings) -> Model:
+    """The classifier that the settings describe."""
+    check_prefix(settings.prefix)
+    if settings.model is not None:
+        name, path = Path(settings.model).stem, Path(settings.model)
+    elif settings.algorithm in HOST_ONLY:
+        raise InputError(
+            f"{settings.algorithm} runs on the host only: {HOST_ONLY[settings.algorithm]}. "
+            "Use it with `classify` or `score`, and generate mercy instead."
+        )
+    elif settings.algorithm in ALGORITHMS:
+        name, path = settings.algorithm, MODELS / ALGORITHMS[settings.algorithm]
+    else:
+        raise unknown("algorithm", settings.algorithm, [*ALGORITHMS, *HOST_ONLY])
+    model = _load(name, settings.prefix, path, settings, settings.options, "valid")
+    label, threshold = (model.unit.output.get(name) for name in ("label", "threshold"))
+    if not (label and label.type == U8 and threshold and threshold.type.is_real):
+        raise model.program.main.error(None, "Output needs `label: UInt8` and `threshold: Real`.")
+    return model.with_parameters(settings.parameters)
+
+
+def load_events(settings: Settings) -> Model:
+    """The event detector that goes with any classifier."""
+    return _load(
+        "events", f"{settings.prefix}_events", MODELS / "events.py", settings, {}, "label"
+    ).with_parameters(settings.events)
+
+
+def _load(
+    name: str, prefix: str, path: Path, settings: Settings, options: Mapping[str, Any], last_input: str
+) -> Model:
+    key = (path.absolute(), settings.dtype, settings.rate, msgspec.json.encode(options), last_input)
+    program, unit = _translated(*key)
+    if not program.is_current():
+        _translated.cache_clear()
+        program, unit = _translated(*key)
+    return Model(name, prefix, program, unit, {field.name: field.default for field in unit.params.fields})
+
+
+@lru_cache(maxsize=64)
+def _translated(path: Path, dtype: str, rate: float, options: bytes, last_input: str) -> tuple[Program, Unit]:
+    program = Program(path, dtype, rate, msgspec.json.decode(options))
+    real = SCALARS[program.real.type]
+    inputs = {
+        "x": Field("x", real, "Horizontal gaze position, in the tracker's own unit.", "gaze"),
+        "y": Field("y", real, "Vertical gaze position, in the same unit.", "gaze"),
+        "valid": Field("valid", BOOL, "Whether the tracker saw the eye."),
+        "label": Field("label", U8, "The classifier's label for this sample.", choices=LABELS),
+    }
+    return program, translate(program, (inputs["x"], inputs["y"], inputs[last_input]))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()

@@ -1,0 +1,1 @@
+"""Wrappers around the generated C for FMI, Simulink, calibration tools and CAN."""

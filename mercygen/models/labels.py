@@ -1,0 +1,14 @@
+"""What a classifier says about a sample."""
+
+from mercygen.subset import UInt8
+
+LABELS = ("NO_DECISION", "FIXATION", "SACCADE")
+NO_DECISION = UInt8(0)
+FIXATION = UInt8(1)
+SACCADE = UInt8(2)
+
+STATUSES = ("STATUS_OK", "STATUS_WARMING_UP", "STATUS_LOST", "STATUS_FROZEN")
+STATUS_OK = UInt8(0)
+STATUS_WARMING_UP = UInt8(1)
+STATUS_LOST = UInt8(2)
+STATUS_FROZEN = UInt8(3)

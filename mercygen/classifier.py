@@ -66,7 +66,7 @@ class Classifier:
     ) -> list[Result]:
         pairs = [_coordinates(x, y) for x, y in recordings]
         if self._host_only:
-            from mercygen.analysis.bmm import classify_bmm
+            from mercygen.backends.bmm import classify_bmm
 
             return [Result(classify_bmm(x, y, self.settings, details)) for x, y in pairs]
         columns = self._columns(details)

@@ -15,7 +15,7 @@ from mercygen.settings import Settings
 from mercygen.verify.self_test import self_test_source
 
 # Each kind's module has `export(kind, model, settings)`, which gives files by name.
-EXPORTS = {"fmi2": "fmu", "fmi3": "fmu", "simulink": "simulink", "a2l": "a2l", "dbc": "dbc"}
+EXPORTS = {"fmi2": "fmu", "fmi3": "fmu", "simulink": "simulink", "a2l": "a2l", "dbc": "dbc", "node": "node"}
 
 
 def generate(

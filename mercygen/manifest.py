@@ -53,6 +53,13 @@ class GeneratedCode:
             raise InputError(f"{self.folder / missing[0]} is missing. Run `mercygen generate` again.")
         return {name: (self.folder / name).read_bytes() for name in names}
 
+    def paths(self) -> list[Path]:
+        """Every file that belongs to this code, the model's source included."""
+        return [
+            *(self.folder / name for name in (FILE_NAME, *self.manifest.files)),
+            *self.model.program.sources,
+        ]
+
     def edited(self) -> list[str]:
         """The files that differ from what was generated."""
         return [name for name, known in self.manifest.files.items() if _differs(self.folder / name, known)]

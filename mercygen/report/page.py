@@ -1,4 +1,4 @@
-"""A report as data, verdict first. It is shown in the terminal, or written as one self-contained HTML file."""
+"""A report as data, verdict first, for the terminal or for one self-contained HTML file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -23,6 +23,7 @@ class Operation(IntEnum):
     SET_STATE = 3  # returns whether the state is valid
     STEP = 4
     SELF_TEST = 5  # returns whether it passed
+    CLEAR = 6  # zeroes the parameters and the state, as they are when a script starts
 
 
 def command_width(unit: Unit) -> int:
@@ -84,13 +85,12 @@ def set_state(unit: Unit, state: Records) -> Words:
 
 
 def play(backend: TracingBackend, script: Words) -> Words:
-    """What the C must answer. A script starts from all zeros, so it sets parameters and state first."""
+    """What the C must answer."""
     unit = backend.unit
     results = np.zeros((len(script), 1 + len(result_cells(unit))), script.dtype)
     state_at = 1 + len(unit.output.cells)
     params_at = state_at + len(unit.state.cells)
-    backend.state[:] = np.zeros_like(backend.state)
-    backend.params[:] = np.zeros_like(backend.params)
+    _call(backend, Operation.CLEAR, script)
 
     is_step = script[:, 0] == Operation.STEP
     starts = np.flatnonzero(~is_step | ~np.r_[False, is_step[:-1]])
@@ -111,6 +111,10 @@ def play(backend: TracingBackend, script: Words) -> Words:
 
 def _call(backend: TracingBackend, operation: Operation, arguments: Words) -> int:
     unit = backend.unit
+    if operation == Operation.CLEAR:
+        backend.state[:] = np.zeros_like(backend.state)
+        backend.params[:] = np.zeros_like(backend.params)
+        return 0
     if operation == Operation.SELF_TEST:
         return True
     if operation == Operation.DEFAULT_PARAMS:

@@ -1,0 +1,26 @@
+"""`mercygen init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from mercygen.cli import options
+
+
+def command(
+    output: Annotated[Path, Option("--output", "-o", help="File to write.")] = Path("mercy.toml"),
+    force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
+    algorithm: options.Algorithm = None,
+    model: options.ModelFile = None,
+    dtype: options.Dtype = None,
+    rate: options.Rate = None,
+) -> None:
+    """Write a commented configuration."""
+    from mercygen.configuration import write_config
+    from mercygen.files import check_outputs
+    from mercygen.settings import load_settings
+
+    check_outputs([output], [model])
+    write_config(output, load_settings(algorithm=algorithm, model=model, dtype=dtype, rate=rate), force)
+    print(f"Wrote {output}")

@@ -1,0 +1,62 @@
+"""`mercygen verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from mercygen.cli import options
+from mercygen.cli.log_options import LogOptions, with_log_options
+
+
+@with_log_options
+def command(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Folder of generated code.")],
+    log: Annotated[
+        list[Path] | None, Option(help="Also compare on this log, or folder of logs. Repeatable.")
+    ] = None,
+    cflags: Annotated[str, Option(help="Compiler flags, after -O2.")] = "",
+    cc: Annotated[
+        str | None, Option(help="The host compiler, or zig.", show_default="$CC, the system's, or zig")
+    ] = None,
+    config: options.Config = None,
+    model: options.ModelFile = None,
+    json: options.JsonFile = None,
+    junit: options.JunitFile = None,
+    html: options.HtmlFile = None,
+    logs: LogOptions = None,
+) -> None:
+    """Build the generated files as they stand, and compare every bit with Python and Numba."""
+    from mercygen.backends.compiler import split_command
+    from mercygen.files import check_outputs
+    from mercygen.logs import find_logs, load_recordings
+    from mercygen.manifest import open_code
+    from mercygen.report.machine import write_json, write_junit
+    from mercygen.report.page import write_html
+    from mercygen.report.terminal import progress_bar, show_blocks, show_verdict
+    from mercygen.verify import summary
+    from mercygen.verify.verification import verify
+
+    code = open_code(folder, model)
+    settings = options.settings_from(config, rate=code.settings.rate, logs=logs)
+    paths = find_logs(log) if log else []
+    check_outputs([json, junit, html], [*paths, *code.paths(), options.config_file(config)])
+    recordings = []
+    for path in paths:
+        trace, found = load_recordings(path, settings)
+        show_blocks([trace.describe()])
+        recordings += found
+
+    with progress_bar() as progress:
+        verification = verify(code, recordings, cflags=split_command(cflags), compiler=cc, progress=progress)
+
+    page = summary.page(verification)
+    show_blocks(summary.overview(verification))
+    show_verdict(page)
+    if json:
+        write_json(json, summary.as_json(verification))
+    if junit:
+        write_junit(junit, "mercygen.verify", summary.cases(verification))
+    if html:
+        write_html(html, page)
+    raise Exit(0 if verification.passed else 1)

@@ -1,0 +1,32 @@
+"""Write a commented configuration from the model's own field descriptions."""
+
+import json
+from pathlib import Path
+
+from mercygen.codegen.model import ALGORITHMS, load_events, load_model
+from mercygen.codegen.render import render
+from mercygen.errors import InputError
+from mercygen.files import write_atomically
+from mercygen.manifest import relative_path
+from mercygen.settings import Settings
+
+
+def config_text(settings: Settings, folder: Path = Path()) -> str:
+    """TOML for a file in `folder`. What the settings leave at its default is commented out."""
+    return render(
+        "config.toml.j2",
+        load_model(settings),
+        settings=settings,
+        model_path=settings.model and relative_path(Path(settings.model), folder),
+        events=load_events(settings),
+        algorithms=ALGORITHMS,
+        toml=lambda value: json.dumps(value, ensure_ascii=False),  # for scalars, the two agree
+    )
+
+
+def write_config(path: Path, settings: Settings, force: bool = False) -> None:
+    """An existing file may hold someone's work, so it is replaced only by `force`."""
+    text = config_text(settings, path.parent)
+    if path.exists() and not force and path.read_bytes() != text.encode():
+        raise InputError(f"{path} exists. Choose another name with -o, or replace it with --force.")
+    write_atomically(path, text)

@@ -1,0 +1,70 @@
+"""The likely cause of a mismatch, found by experiment where that is possible."""
+
+import difflib
+from collections.abc import Iterator
+
+import numpy as np
+
+from mercygen import __version__
+from mercygen.codegen.model import Model
+from mercygen.codegen.render import core_files
+from mercygen.errors import ToolError
+from mercygen.manifest import GeneratedCode
+from mercygen.verify.compare import Mismatch
+from mercygen.verify.script import Words
+from mercygen.verify.targets import Crash, HostTarget, NumbaTarget, Target
+
+
+def likely_cause(
+    code: GeneratedCode, model: Model, target: Target, mismatch: Mismatch, script: Words, expected: Words
+) -> str:
+    if mismatch.is_nan:
+        return "The model lets NaN into this field, and the bits of a NaN are not portable. Guard it in the model."
+    if isinstance(target, NumbaTarget):
+        return "The translator and CPython read the model differently. Please report this, with the model."
+    if isinstance(target, HostTarget):
+        for flags, cause in (
+            (
+                [*target.flags, "-ffp-contract=off"],
+                "The compiler fused a multiply and an add. Build with -ffp-contract=off.",
+            ),
+            (
+                ["-O0", "-ffp-contract=off"],
+                "The compiler's flags change the arithmetic: at -O0, without them, the bits are right.",
+            ),
+        ):
+            if _is_exact(HostTarget(target.toolchain, flags), code, model, script, expected):
+                return cause
+    return next(_changes(code, model), None) or (
+        "The files are as generated, so this compiler or processor rounds differently: "
+        "look for fused multiply-add, fast-math or excess precision."
+    )
+
+
+def _is_exact(target: Target, code: GeneratedCode, model: Model, script: Words, expected: Words) -> bool:
+    try:
+        return np.array_equal(target.load(code, model)(script), expected)
+    except (Crash, ToolError):
+        return False
+
+
+def _changes(code: GeneratedCode, model: Model) -> Iterator[str]:
+    """What is no longer as it was at generation."""
+    fresh = core_files(model)
+    for name in code.edited():
+        if name in fresh:
+            now = (code.folder / name).read_text("utf-8", "replace").splitlines()
+            yield f"{name} was edited after it was generated{_first_edit(fresh[name].splitlines(), now)}"
+        elif name == f"{model.prefix}_self_test.c":
+            yield f"{name} was edited after it was generated."
+    if code.manifest.mercygen != __version__:
+        yield f"mercygen {code.manifest.mercygen} generated these files, and this is {__version__}. Generate again."
+    if code.manifest.model_hash != code.model.hash:
+        yield "The model, or the manifest's settings, changed after the files were generated. Generate again."
+
+
+def _first_edit(generated: list[str], now: list[str]) -> str:
+    for kind, _, _, start, _ in difflib.SequenceMatcher(None, generated, now, autojunk=False).get_opcodes():
+        if kind != "equal" and start < len(now):
+            return f", first at line {start + 1}: {now[start].strip()[:120]}"
+    return "."

@@ -25,7 +25,9 @@ _OPTIONS: dict[str, tuple[str, type, str, str]] = {
     "valid": ("--valid", str, "COLUMN", "A column or signal that is 0 or false where gaze is lost."),
     "label": ("--label", str, "COLUMN", "The column of true labels."),
     "recording": ("--recording", str, "COLUMN", "The column that tells recordings apart."),
-    "log_rate": ("--log-rate", float, "HZ", "Samples per second of a log that has no times."),
+    "lost_at": ("--lost-at", float, "VALUE", "A sample whose x and y both have this value is lost."),
+    "decimal": ("--decimal", str, "MARK", "The decimal mark, if a number such as 1,234 leaves it open."),
+    "log_rate": ("--log-rate", float, "HZ", "Samples per second of the rows, in place of their times."),
     "dbc": ("--dbc", Path, "FILE", "The DBC that decodes a CAN log."),
 }
 

@@ -1,12 +1,15 @@
 """What the cells of a column mean: numbers, times, flags and labels, however they are spelt."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
 
 from mercygen.errors import InputError
-from mercygen.logs.trace import Flags, Label, Labels
+from mercygen.logs.trace import Flags, Indices, Labels
+from mercygen.models.labels import FIXATION, SACCADE
 
 _NO_VALUE = [
     "",
@@ -17,6 +20,7 @@ _NO_VALUE = [
     "na",
     "n/a",
     "n.a.",
+    "n.a",
     "#n/a",
     "#nv",
     "<na>",
@@ -28,17 +32,12 @@ _NO_VALUE = [
 _TRUE = {"true", "t", "yes", "y", "valid", "ok", "wahr", "ja", "vrai"}
 _FALSE = {"false", "f", "no", "n", "invalid", "lost", "falsch", "nein", "faux", *_NO_VALUE}
 _LABELS = {
-    **dict.fromkeys(["1", "f", "fix", "fixation", "pursuit", "smooth pursuit", "sp"], Label.FIXATION),
-    **dict.fromkeys(["2", "s", "sac", "sacc", "saccade"], Label.SACCADE),
+    **dict.fromkeys(["1", "f", "fix", "fixation", "pursuit", "smooth pursuit", "sp"], FIXATION),
+    **dict.fromkeys(["2", "s", "sac", "sacc", "saccade"], SACCADE),
 }
 _OSCILLATIONS = ["pso", "glissade"]
 _CLOCK = r"(?:(\d+):)?(\d+):(\d+)(?:[.,:](\d+))?"
 _DAY = 86_400 * 10**9
-
-
-def words(column: pl.Series) -> pl.Series:
-    """The cells as text in lower case, without padding."""
-    return column.cast(pl.String).fill_null("").str.strip_chars().str.to_lowercase()
 
 
 def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
@@ -68,14 +67,16 @@ def numbers(column: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Series]:
     text = column.str.strip_chars()
     if mark is not None:
         grouping = "," if mark == "." else r"\."
-        grouped = text.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}([{grouping}'’\s]\d{{3}})+([{mark}]\d*)?$")
+        grouped = text.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}([{grouping}'\u2019\s]\d{{3}})+([{mark}]\d*)?$")
         if grouped.any():
-            text = text.str.replace_all(rf"[{grouping}'’\s]", "").zip_with(grouped.fill_null(False), text)
-    text = text.str.replace_many([",", "−"], [".", "-"])
+            text = text.str.replace_all(rf"[{grouping}'\u2019\s]", "").zip_with(
+                grouped.fill_null(False), text
+            )
+    text = text.str.normalize("NFKC").str.replace_many([",", "−"], [".", "-"])
     values, whole = text.cast(pl.Float64, strict=False), text.cast(pl.Int64, strict=False)
     unreadable = values.is_null() & column.is_not_null()
     if unreadable.any():
-        unreadable &= ~words(column).is_in(_NO_VALUE)
+        unreadable &= ~text.str.to_lowercase().is_in(_NO_VALUE).fill_null(True)
     return (whole if whole.null_count() == values.null_count() else values), unreadable
 
 
@@ -131,20 +132,26 @@ def is_true(column: pl.Series) -> Flags:
     return _where(column, meaning)
 
 
-def labels(column: pl.Series) -> tuple[Labels, Flags]:
+def labels(column: pl.Series, notes: list[str]) -> tuple[Labels, Flags]:
     """The code of each label, and where it is a post-saccadic oscillation."""
-    codes = np.zeros(len(column), np.uint8)
-    for code in (Label.FIXATION, Label.SACCADE):
-        codes[holds(column, (word for word, meant in _LABELS.items() if meant == code))] = code
-    return codes, holds(column, _OSCILLATIONS)
+    found, places = _distinct(column)
+    if others := sorted({word[:20] for word in found if word not in (*_LABELS, *_NO_VALUE, "0")}):
+        notes.append(f"labels that count as none: {', '.join(others[:6])}{', ...' * (len(others) > 6)}")
+    codes = np.array([_LABELS.get(word, 0) for word in found], np.uint8)
+    return codes[places], np.array([word in _OSCILLATIONS for word in found])[places]
 
 
 def _word(value: object) -> str:
-    return "" if value is None else str(value).strip().lower().removesuffix(".0").removesuffix(",0")
+    return re.sub(r"(?<=\w)[.,]0*$", "", unicodedata.normalize("NFKC", str(value)).strip().lower())
 
 
 def _where(column: pl.Series, test: Callable[[str], bool]) -> Flags:
-    """Apply `test` once for each different value, not for each row."""
-    column = column.cast(pl.String)
-    passing = [value for value in column.drop_nulls().unique() if test(_word(value))]
-    return column.is_in(pl.Series(passing, dtype=pl.String).implode()).fill_null(test("")).to_numpy()
+    found, places = _distinct(column)
+    return np.array([test(word) for word in found], bool)[places]
+
+
+def _distinct(column: pl.Series) -> tuple[list[str], Indices]:
+    """The different words of a column and which is in each row, so that Python sees each only once."""
+    column = column.cast(pl.String).fill_null("")
+    values = column.unique()
+    return list(map(_word, values)), column.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.intp)

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from msgspec import field
 from msgspec.structs import replace
 
 from mercygen.errors import InputError, unknown
@@ -40,12 +41,12 @@ class Format(Table, frozen=True, kw_only=True):
     z: Names = ()
     eyes: tuple[str, str] = ("left", "right")
     valid: Names = ()
-    minimum: dict[str, float] = {}
-    maximum: dict[str, float] = {}
-    lost_when: dict[str, Names] = {}
+    minimum: dict[str, float] = field(default_factory=dict)
+    maximum: dict[str, float] = field(default_factory=dict)
+    lost_when: dict[str, Names] = field(default_factory=dict)
     lost_at: float | None = None
     stray: float = 0.0
-    samples: dict[str, Names] = {}
+    samples: dict[str, Names] = field(default_factory=dict)
     skip_empty: bool = False
     label: Names = ()
     recording: Names = ()
@@ -191,6 +192,7 @@ class _Header:
         """What the pattern's stars and the unit stood for -> the column. A match in full stands alone."""
         if not pattern:
             return {}
+        found: dict[tuple[str, ...], str]
         if pattern in self.names:
             found = {("",): pattern}
         else:

@@ -19,6 +19,8 @@ from mercygen.logs.samples import Rows, to_trace
 from mercygen.logs.trace import Recording, Trace, printable
 from mercygen.settings import Settings, read_table
 
+RESULTS_MARK = ".mercygen-results"  # in a folder of results that lies among logs
+
 _SUFFIXES = {
     ".csv",
     ".tsv",
@@ -33,6 +35,7 @@ _SUFFIXES = {
     ".mdf",
     ".blf",
 }
+_PIPE_BYTES = 256 << 20
 _NAMES = {"gazedata", "livedata.json"}
 _BINARY_READERS = {
     b"PAR1": arrays.read_parquet,
@@ -98,7 +101,9 @@ def log_stem(path: Path) -> str:
 
 
 def _is_log(file: Path, folder: Path) -> bool:
-    hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    below = file.relative_to(folder)
+    hidden = any(part.startswith((".", "~$")) for part in below.parts)
+    hidden |= any((folder / parent / RESULTS_MARK).exists() for parent in below.parents[:-1])
     if hidden or not (file.suffix.lower() in _SUFFIXES or file.name in _NAMES) or not file.is_file():
         return False
     if file.suffix.lower() != ".txt":
@@ -117,10 +122,10 @@ def _read_file(path: Path, formats: Formats) -> Rows:
         raise InputError("It is a folder. Name a log in it.")
     with path.open("rb") as stream:
         size = path.stat().st_size
-        data = b"" if size > MAX_BYTES else stream.read(size or MAX_BYTES // 16)  # a pipe has no size
+        data = b"" if size > MAX_BYTES else stream.read(size or _PIPE_BYTES)  # a pipe has no size
         if size > MAX_BYTES or (not size and stream.read(1)):
             raise InputError(
-                f"It is over the limit of {MAX_BYTES >> 30} GiB (from a pipe, {MAX_BYTES >> 24} MiB). Split it."
+                f"It is over the limit of {(MAX_BYTES if size else _PIPE_BYTES) >> 20:,} MiB. Split it."
             )
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data)

@@ -5,7 +5,8 @@ import numpy as np
 from mercygen.errors import InputError
 from mercygen.logs.options import MAX_STEPS
 from mercygen.logs.timeline import period, skips
-from mercygen.logs.trace import Flags, Indices, Label, Labels, Reals, Recording, Trace
+from mercygen.logs.trace import Flags, Indices, Labels, Reals, Recording, Trace
+from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE
 
 SAME_RATE = 0.005  # clocks within this share of each other count as one rate
 LEAST_SACCADE = 0.010  # seconds of saccade that make a step one
@@ -16,14 +17,15 @@ def resample(trace: Trace, rate: float, tolerance: float | None = None) -> list[
     """The recordings of `trace` at `rate` steps per second.
 
     A recording that has this rate already keeps its values, one step to a row. Any other is interpolated
-    linearly, across holes of up to twice `tolerance`. That is half a step unless given, or three quarters
-    of the log's own period if that is longer. A step farther than `tolerance` from every valid sample is lost.
+    linearly, across holes of up to twice `tolerance`. That is half a step unless given, or three quarters of
+    the log's own period if that is longer. A step farther than that from every valid sample is lost.
     """
     if not rate > 0:
         raise InputError(f"The rate must be above 0, not {rate}.")
     if trace.duration * rate > MAX_STEPS:
         raise InputError(
-            f"{trace.name}: {trace.duration / 3600:,.0f} hours at {rate:g} Hz are over the limit of {MAX_STEPS:,} steps."
+            f"{trace.name}: {trace.duration / 3600:,.0f} hours at {rate:g} Hz "
+            f"are over the limit of {MAX_STEPS:,} steps."
         )
     return [_resample(trace, name, rate, tolerance or trace.tolerance) for name in trace.recordings]
 
@@ -43,7 +45,7 @@ def _resample(trace: Trace, name: str, rate: float, tolerance: float | None) -> 
         steps, places = placed
         rows_at = np.full(len(steps), len(t))
         rows_at[places] = np.arange(len(t))
-        label = None if label is None else np.append(label, np.uint8(Label.NONE))[rows_at]
+        label = None if label is None else np.append(label, NO_DECISION)[rows_at]
         return Recording(name, steps, np.append(x, np.nan)[rows_at], np.append(y, np.nan)[rows_at], label)
 
     steps = _grid(t[0], int((t[-1] - t[0] + _EXACT) * rate) + 1, rate)
@@ -84,7 +86,7 @@ def _place(t: Reals, rate: float) -> tuple[Reals, Indices] | None:
 def _interpolate(
     t: Reals, x: Reals, y: Reals, steps: Reals, tolerance: float, hold: float
 ) -> tuple[Reals, Reals]:
-    """Beside a longer hole a step takes the valid sample within `hold` of it: one farther off would fake a speed."""
+    """Beside a longer hole, a step takes a sample within `hold`. One farther off would fake a speed."""
     valid = ~np.isnan(x)
     known = np.r_[-np.inf, t[valid], np.inf]
     after = np.searchsorted(known, steps)
@@ -97,7 +99,7 @@ def _interpolate(
 
     def along(values: Reals) -> Reals:
         values = np.r_[np.nan, values[valid], np.nan]
-        result = values[start]
+        result: Reals = values[start]
         result[between] += share * (values[after[between]] - result[between])
         return result
 
@@ -107,14 +109,15 @@ def _interpolate(
 def _label_steps(
     t: Reals, label: Labels, oscillation: Flags, steps: Reals, own: float, rate: float
 ) -> Labels:
-    """The label of the interval that ends at each step. That of a sample is of the interval that ends at it."""
+    """A label, of a sample or of a step, describes the interval that ends there."""
     covered = np.r_[0.0, np.diff(t)]
     covered[covered > 2.5 * own] = 0.0
 
     def time_in(flags: Flags) -> Reals:
-        return np.diff(np.interp(steps, t, np.cumsum(covered * flags)), prepend=0.0)
+        so_far: Reals = np.interp(steps, t, np.cumsum(covered * flags))
+        return np.ediff1d(so_far, to_begin=0.0)
 
-    undefined = time_in((label == Label.NONE) & ~oscillation) > _EXACT
-    saccade = time_in(label == Label.SACCADE) >= min(LEAST_SACCADE, 0.5 / rate) - _EXACT
-    fixation = time_in(label == Label.FIXATION) >= 1 / rate - _EXACT
-    return np.select([saccade & ~undefined, fixation], [Label.SACCADE, Label.FIXATION]).astype(np.uint8)
+    undefined = time_in((label == NO_DECISION) & ~oscillation) > _EXACT
+    saccade = time_in(label == SACCADE) >= min(LEAST_SACCADE, 0.5 / rate) - _EXACT
+    fixation = time_in(label == FIXATION) >= 1 / rate - _EXACT
+    return np.select([saccade & ~undefined, fixation], [SACCADE, FIXATION]).astype(np.uint8)

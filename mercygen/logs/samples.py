@@ -11,7 +11,7 @@ from mercygen.logs import cells
 from mercygen.logs.formats import Eye, Layout
 from mercygen.logs.options import LogOptions
 from mercygen.logs.timeline import arrange, sample_rate, seconds
-from mercygen.logs.trace import Flags, Indices, Reals, Trace
+from mercygen.logs.trace import Flags, Indices, Reals, Trace, printable
 
 OTHER_STREAMS = "of other streams"
 MOST_UNREADABLE = 0.05  # beyond this share, the column is the wrong one
@@ -42,8 +42,7 @@ def to_trace(rows: Rows, options: LogOptions, name: str, stem: str) -> Trace:
     for column, values in layout.samples.items():
         rows.drop(~cells.holds(rows.table[column], values), OTHER_STREAMS)
     clock = layout.time is not None and cells.is_clock(rows.table[layout.time])
-    _read_numbers(rows, options, clock)
-    eyes = _choose_gaze(rows)
+    eyes = _read_gaze(rows, options, clock)
     if layout.format.skip_empty:
         empty = rows.table.select(pl.all_horizontal(pl.col(eye.axes[0]).is_null() for eye in eyes))
         rows.drop(empty.to_series().to_numpy(), OTHER_STREAMS)
@@ -63,20 +62,10 @@ def to_trace(rows: Rows, options: LogOptions, name: str, stem: str) -> Trace:
     t, x, y = t[order], x[order], y[order]
     if np.isnan(x).all():
         raise InputError(f"All of its {len(x):,} samples are lost (gaze read from {eyes[0].axes[0]!r}).")
-    label, oscillation = (
-        (None, None) if layout.label is None else (part[order] for part in cells.labels(table[layout.label]))
-    )
-    columns = {
-        "t": layout.time or f"row / {options.log_rate:g} Hz",
-        **{
-            role: " + ".join(eye.axes[index] for eye in eyes)
-            for index, role in enumerate("xyz"[: len(eyes[0].axes)])
-        },
-        "valid": " + ".join(
-            dict.fromkeys(c for eye in eyes for c in (*eye.valid, *eye.minimum, *eye.maximum, *eye.lost_when))
-        ),
-        "label": layout.label or "",
-    }
+    label = oscillation = None
+    if layout.label is not None:
+        label, oscillation = cells.labels(table[layout.label], rows.notes)
+        label, oscillation = label[order], oscillation[order]
     return Trace(
         name,
         t,
@@ -87,7 +76,7 @@ def to_trace(rows: Rows, options: LogOptions, name: str, stem: str) -> Trace:
         recordings,
         origin,
         rows.container or layout.format.title,
-        {role: column for role, column in columns.items() if column},
+        _roles(layout, eyes, options),
         dict(+rows.dropped),
         tuple(rows.notes),
         options.tolerance,
@@ -95,30 +84,43 @@ def to_trace(rows: Rows, options: LogOptions, name: str, stem: str) -> Trace:
     )
 
 
-def _read_numbers(rows: Rows, options: LogOptions, clock: bool) -> None:
-    """Turn the columns of numbers into numbers, and drop the rows that have no time or cannot be read."""
+def _roles(layout: Layout, eyes: list[Eye], options: LogOptions) -> dict[str, str]:
+    roles = {
+        "t": [layout.time or f"row / {options.log_rate:g} Hz"],
+        **dict(zip("xyz", map(list, zip(*(eye.axes for eye in eyes), strict=True)), strict=False)),
+        "valid": [name for eye in eyes for name in (*eye.valid, *eye.minimum, *eye.maximum, *eye.lost_when)],
+        "label": [layout.label] if layout.label else [],
+    }
+    return {role: " + ".join(dict.fromkeys(names)) for role, names in roles.items() if names}
+
+
+def _read_gaze(rows: Rows, options: LogOptions, clock: bool) -> list[Eye]:
+    """Turn text into numbers, choose the gaze columns, and drop the rows that cannot be read."""
     time, written = rows.layout.time, rows.table
     if time is not None and clock:
         rows.table = written.with_columns(cells.nanoseconds(written[time]).alias(time))
-    texts = [rows.table[name] for name in rows.layout.numbers if not rows.table[name].dtype.is_numeric()]
-    texts = [column.cast(pl.String) for column in texts]
+    columns = (rows.table[name] for name in rows.layout.numbers)
+    texts = [column.cast(pl.String) for column in columns if not column.dtype.is_numeric()]
     mark = options.decimal or (cells.decimal_mark(texts) if texts else None)
-    unreadable = np.zeros(written.height, bool)
+    bad = {}
     for column in texts:
-        values, bad = cells.numbers(column, mark)
+        values, bad[column.name] = cells.numbers(column, mark)
         rows.table = rows.table.with_columns(values)
         if column.name != time:
-            _check_readable(column, bad.to_numpy(), "a number")
-            unreadable |= bad.to_numpy()
-
+            _check_readable(column, bad[column.name].to_numpy(), "a number")
+    eyes = _choose_gaze(rows)
     if time is None:  # rows are the clock, so each keeps its place
-        return
-    timeless = ~rows.table[time].is_finite().fill_null(False).to_numpy()
+        return eyes
+
+    timeless = ~np.isfinite(rows.table[time].to_numpy())
     if timeless.any():
-        has_gaze = rows.table[rows.layout.numbers[0]].is_not_null().to_numpy()
-        _check_readable(written[time], timeless & has_gaze, "a time")
+        _check_readable(
+            written[time], timeless & rows.table[eyes[0].axes[0]].is_not_null().to_numpy(), "a time"
+        )
     rows.drop(timeless, "without a time")
-    rows.drop(unreadable[~timeless], "unreadable")
+    if unreadable := [bad[axis].to_numpy() for eye in eyes for axis in eye.axes if axis in bad]:
+        rows.drop(np.any(unreadable, axis=0)[~timeless], "unreadable")
+    return eyes
 
 
 def _check_readable(column: pl.Series, bad: Flags, meant: str) -> None:
@@ -171,7 +173,7 @@ def _gaze(table: pl.DataFrame, eye: Eye, lost_at: float | None) -> tuple[Reals, 
 
 
 def _merge_eyes(eyes: list[tuple[Reals, Reals]]) -> tuple[Reals, Reals]:
-    """The point between the eyes. While one is lost the other keeps its distance, or it would look like a saccade."""
+    """The point between the eyes. While one is lost it keeps its offset from the other, so it never jumps."""
     if len(eyes) == 1:
         return eyes[0]
 
@@ -196,4 +198,4 @@ def _recordings(table: pl.DataFrame, columns: tuple[str, ...], stem: str) -> tup
         return None, [stem]
     keys = pl.select(pl.concat_str(parts, separator=" ")).to_series()
     titles = keys.unique(maintain_order=True)
-    return keys.cast(pl.Enum(titles)).to_physical().to_numpy().astype(np.intp), titles.to_list()
+    return keys.cast(pl.Enum(titles)).to_physical().to_numpy().astype(np.intp), [*map(printable, titles)]

@@ -75,6 +75,7 @@ def read_text(data: bytes, formats: Formats) -> Rows:
 
 
 def _read_json_lines(data: bytes, formats: Formats) -> Rows:
+    data = data.replace(b"NaN", b"null")  # not JSON, but what Python writes for a lost sample
     end = data.rstrip().rfind(b"\n")
     cut = not data[end + 1 :].rstrip().endswith(b"}")
     schema = next((schema for key, schema in _TOBII_GLASSES.items() if key in data), None)

@@ -66,7 +66,7 @@ def arrange(
     dropped: Counter[str],
     notes: list[str],
 ) -> tuple[Indices | slice, dict[str, slice]]:
-    """The rows to keep, in order, and each recording's part of them. What is left out is counted in `dropped`."""
+    """The rows to keep, in order, and each recording's part of them. `dropped` counts the rest."""
     steps = np.diff(t)
     if groups is None and not stray and steps.min() > 0 and steps.max() <= min(max_gap, RESTART):
         return slice(None), {titles[0]: slice(0, len(t))}
@@ -128,7 +128,7 @@ def _wild(t: Reals) -> Flags:
 def _strays(t: Reals, lost: Flags, within: float) -> Flags:
     """Lost rows so close to a good one that they cannot be samples."""
     close = np.abs(np.diff(t)) <= within * (1 + 1e-6)
-    return lost & (np.r_[False, close & ~lost[:-1]] | np.r_[close & ~lost[1:], False])
+    return lost & (np.append(False, close & ~lost[:-1]) | np.append(close & ~lost[1:], False))
 
 
 def sample_rate(t: Reals, recordings: Iterable[slice], dropped: Counter[str]) -> float:
@@ -158,8 +158,9 @@ def period(steps: Reals) -> float:
 
 def skips(steps: Reals, usual: float) -> Flags:
     """The steps that pass over missing rows. A row that is only late has a short step beside its long one."""
-    around = np.r_[usual, steps, usual]
-    return steps + np.minimum(around[:-2], around[2:]).clip(max=usual) > 2.5 * usual
+    around: Reals = np.r_[usual, steps, usual]
+    shorter: Reals = np.minimum(around[:-2], around[2:]).clip(max=usual)
+    return steps + shorter > 2.5 * usual
 
 
 def _median(values: Reals) -> float:

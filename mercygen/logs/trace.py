@@ -1,7 +1,6 @@
 """What a log holds once it is read, and once it is resampled."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +10,7 @@ Labels = NDArray[np.uint8]
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
-
-class Label(IntEnum):
-    """The codes of a label column."""
-
-    NONE = 0
-    FIXATION = 1
-    SACCADE = 2
+LABEL_WORDS = ("none", "fixation", "saccade")  # by code
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +30,7 @@ class Trace:
     dropped: dict[str, int] = field(default_factory=dict)  # reason -> rows
     notes: tuple[str, ...] = ()
     tolerance: float | None = None  # from the `[logs]` table, for `resample`
-    oscillation: Flags | None = None  # where a label of NONE is a post-saccadic oscillation
+    oscillation: Flags | None = None  # where a label of 0 is a post-saccadic oscillation
 
     @property
     def duration(self) -> float:

@@ -2,10 +2,12 @@
 
 import io
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +31,7 @@ def read_mdf(data: bytes, formats: Formats) -> Rows:
     require_extra("asammdf", "vehicle")
     from asammdf import MDF
 
+    _quiet_asammdf()
     with _parsing("MDF file"), MDF(io.BytesIO(data)) as mdf:
         places = {
             name: [place for place in found if mdf.masters_db.get(place[0]) != place[1]]
@@ -74,9 +77,8 @@ def read_can(data: bytes, formats: Formats) -> Rows:
     for column in layout.columns:
         if column != _TIME:
             message, signal = signals[column]
-            counter = {
-                _COUNTER: name for name in (s.name for s in message.signals) if _COUNTER_NAME.search(name)
-            }
+            counters = [other.name for other in message.signals if _COUNTER_NAME.search(other.name)]
+            counter = {_COUNTER: counters[0]} if counters else {}
             wanted.setdefault((message.frame_id, message.is_extended_frame), (message, counter))[1][
                 column
             ] = signal
@@ -176,6 +178,18 @@ def _align(streams: list[pl.DataFrame], source: str) -> pl.DataFrame:
 def _rows(parts: list[pl.DataFrame], layout: Layout, dropped: Counter[str], container: str) -> Rows:
     layout = replace(layout, recording=(_SOURCE, *layout.recording))
     return Rows(pl.concat(parts, how="vertical_relaxed"), layout, dropped, container=container)
+
+
+@cache
+def _quiet_asammdf() -> None:
+    """After refusing a damaged file, asammdf prints a traceback when its half-built object is collected."""
+    usual = sys.unraisablehook
+
+    def hook(failure: "sys.UnraisableHookArgs") -> None:
+        if not getattr(failure.object, "__module__", "").startswith("asammdf."):
+            usual(failure)
+
+    sys.unraisablehook = hook
 
 
 @contextmanager

@@ -69,8 +69,8 @@ def smart_eye():
 
 
 def gazepoint():
-    names = "MEDIA_ID,MEDIA_NAME,CNT,TIME(2024/01/31 09:00:00.000),TIMETICK(f=10000000),FPOGX,FPOGY,BPOGX,BPOGY,BPOGV,"
-    return lines([names], lambda i, t, x, y, ok: f"0,road,{i},{t:.5f},{i},1,1,{x},{y},{int(ok)},", 150)
+    names = "MEDIA_ID,MEDIA_NAME,CNT,TIME(2024/01/31 09:00:00.000),TIMETICK(f=10000000),BPOGX,BPOGY,BPOGV,"
+    return lines([names], lambda i, t, x, y, ok: f"0,road,{i},{t:.5f},{i},{x},{y},{int(ok)},", 150)
 
 
 def dreyeve():

@@ -1,0 +1,128 @@
+"""`mercygen classify`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from mercygen.cli import options
+from mercygen.cli.log_options import LogOptions, with_log_options
+
+if TYPE_CHECKING:
+    from mercygen.batch import LogSummary
+    from mercygen.settings import Settings
+
+
+@with_log_options
+def command(
+    paths: Annotated[list[Path], Argument(metavar="LOG...", help="Trackers' logs, or folders of them.")],
+    output: Annotated[
+        Path,
+        Option("--output", "-o", help="A .csv, .parquet or .mf4 file, or a folder for one file per log."),
+    ],
+    events: Annotated[
+        Path | None, Option(help="Also write the fixations and saccades, to such a file or folder.")
+    ] = None,
+    to: Annotated[
+        str | None, Option(metavar="KIND", help="For a folder: csv, parquet or mf4.", show_default="csv")
+    ] = None,
+    workers: Annotated[int, Option(min=1, max=256, help="Logs to work on at once.")] = 1,
+    backend: Annotated[str, Option(help="auto, c, numba or python. All give the same bits.")] = "auto",
+    config: options.Config = None,
+    algorithm: options.Algorithm = None,
+    model: options.ModelFile = None,
+    dtype: options.Dtype = None,
+    rate: options.Rate = None,
+    parameters: options.Parameters = None,
+    json_file: options.JsonFile = None,
+    logs: LogOptions = None,
+) -> None:
+    """Label each step of gaze logs as a fixation or a saccade.
+
+    A log that cannot be read is reported, the others are still written, and the exit status is 2.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    from mercygen.batch import classify_logs
+
+    settings = options.settings_from(
+        config, parameters, algorithm=algorithm, model=model, dtype=dtype, rate=rate, logs=logs
+    )
+    with _progress() as report, ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as executor:
+        summaries = classify_logs(
+            paths,
+            output,
+            settings,
+            events=events,
+            to=to,
+            backend=backend,
+            executor=executor,
+            reports=[json_file],
+            keep=[options.config_file(config)],
+            progress=report,
+        )
+    if json_file:
+        _write_json(json_file, summaries, settings)
+    failed = sum(summary.error is not None for summary in summaries)
+    if failed < len(summaries):
+        print("Wrote", " and ".join(str(path) for path in (output, events, json_file) if path))
+    if failed:
+        if len(summaries) > 1:
+            print(f"error: {failed:,} of {len(summaries):,} logs could not be read.", file=sys.stderr)
+        raise Exit(2)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[["LogSummary", int], None]]:
+    """Each log's lines as it ends, above a bar if there is a terminal."""
+    if not sys.stdout.isatty():
+        yield lambda summary, _: _show(summary)
+        return
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), transient=True) as bar:
+        task = bar.add_task("Classifying", total=None)
+
+        def advance(summary: "LogSummary", total: int) -> None:
+            _show(summary)
+            bar.update(task, total=total, advance=1)
+
+        yield advance
+
+
+def _show(summary: "LogSummary") -> None:
+    if summary.error is not None:
+        print(f"error: {summary.error}", file=sys.stderr)
+        return
+    steps = sum(summary.labels.values())
+    shares = ", ".join(f"{count / steps:.1%} {word}" for word, count in reversed(summary.labels.items()))
+    print(f"{summary.description}\n  {steps:,} steps: {shares}")
+
+
+def _write_json(path: Path, summaries: list["LogSummary"], settings: "Settings") -> None:
+    import json
+
+    from mercygen.batch import JSON_VERSION
+    from mercygen.files import write_atomically
+
+    result = {
+        "version": JSON_VERSION,
+        "passed": all(summary.error is None for summary in summaries),
+        "algorithm": settings.model or settings.algorithm,
+        "dtype": settings.dtype,
+        "rate": settings.rate,
+        "logs": [
+            {
+                "log": log.log,
+                "error": log.error,
+                **log.read,
+                "steps": sum(log.labels.values()),
+                "labels": log.labels,
+            }
+            for log in summaries
+        ],
+    }
+    write_atomically(path, json.dumps(result, indent=2) + "\n")

@@ -1,0 +1,79 @@
+"""Result tables as CSV, Parquet or ASAM MDF4. The first column is the time and the last the recording."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Final
+
+import numpy as np
+import polars as pl
+
+from mercygen.errors import require_extra, unknown
+from mercygen.files import replacing
+
+KINDS = ("csv", "parquet", "mf4")
+RECORDING = "recording"
+
+# Measured values hardly pack, so a heavier method would spend most of the run to save little.
+_PACKING: Final = "snappy"
+
+
+def check_kind(kind: str) -> str:
+    """A kind of table that can be written here."""
+    if kind not in KINDS:
+        raise unknown("kind of result file", kind, KINDS)
+    if kind == "mf4":
+        require_extra("asammdf", "vehicle")
+    return kind
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    """Replace `path`, whose suffix gives the kind. An `.arrow` file is a part, for `join_parts`."""
+    with replacing(path) as scratch:
+        match path.suffix.lower():
+            case ".csv":
+                table.with_columns(_as_text()).write_csv(scratch)
+            case ".parquet":
+                table.write_parquet(scratch, compression=_PACKING)
+            case ".mf4":
+                _write_mdf([table], scratch)
+            case _:
+                table.write_ipc(scratch)
+
+
+def join_parts(parts: Sequence[Path], path: Path) -> None:
+    """Replace `path` by one table of all the parts, which are never in memory together."""
+    table = pl.scan_ipc(list(parts), glob=False)
+    with replacing(path) as scratch:
+        match path.suffix.lower():
+            case ".csv":
+                table.with_columns(_as_text()).sink_csv(scratch)
+            case ".parquet":
+                table.sink_parquet(scratch, compression=_PACKING)
+            case _:
+                _write_mdf((pl.read_ipc(part.read_bytes()) for part in parts), scratch)
+
+
+def _as_text() -> pl.Expr:
+    """A spreadsheet would run a name that starts like a formula."""
+    name = pl.col(RECORDING)
+    return pl.when(name.str.contains(r"^[=+\-@]")).then("'" + name).otherwise(name).alias(RECORDING)
+
+
+def _write_mdf(tables: Iterable[pl.DataFrame], path: Path) -> None:
+    """One channel group for each recording. Words are codes with a table of their texts."""
+    from asammdf import MDF, Signal
+
+    def signal(column: pl.Series, t: pl.Series) -> Signal:
+        texts: dict[str, object] = {}
+        for code, word in enumerate(column.dtype.categories if isinstance(column.dtype, pl.Enum) else ()):
+            texts |= {f"val_{code}": code, f"text_{code}": word.encode()}
+        return Signal(
+            np.array(column.to_physical()), t.to_numpy(), name=column.name, conversion=texts or None
+        )
+
+    with MDF(version="4.10") as mdf, path.open("w+b") as stream:
+        for table in tables:
+            for part in table.partition_by(RECORDING):
+                t, *columns, names = part
+                mdf.append([signal(column, t) for column in columns], acq_name=names[0], common_timebase=True)
+        mdf.save(stream)

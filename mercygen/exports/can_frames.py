@@ -1,0 +1,214 @@
+"""The CAN frames of a model: one description for the DBC, the C and the rig.
+
+A message is one or more frames that carry the same alive counter. Byte 0 of a frame is its checksum, byte 1
+the counter, and the signals follow, in whole bytes, least significant first.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from mercygen.codegen.model import Model
+from mercygen.codegen.tree import BOOL, U8, U32, Field
+from mercygen.errors import InputError
+from mercygen.settings import Settings, Table, read_table
+
+LAYOUT_VERSION = 1
+HEADER_BYTES = 2
+FD_LENGTHS = (8, 12, 16, 20, 24, 32, 48, 64)
+CRC_POLYNOMIAL = 0x1D  # CRC-8/SAE-J1850
+# From the base. They are the same for every model, so that anyone can read which model a unit runs.
+GAZE_OFFSET, IDENTITY_OFFSET, RESULT_OFFSET = 0, 4, 5
+
+# Upper case, which no field of a model can be.
+_RESTART = Field("RESTART", BOOL, "Start cold before this sample, as for a new driver.")
+_IDENTITY = (
+    Field("MODEL_HASH", U32, "Tells this model, with its settings, from any other."),
+    Field("LAYOUT_VERSION", U8, "Of the frames."),
+)
+_RECEIPT = (
+    Field("STEP", U32, "Steps since the start or restart, this one included."),
+    Field("STEPS_FED", U8, "Bit k is set if the step k steps ago took a sample. Others ran as lost samples."),
+    Field("GAZE_COUNTER", U8, "The alive counter of the last sample taken."),
+    Field("GAZE_TAKEN", U8, "Bit k is set if the sample with the counter k before that one was taken."),
+)
+
+
+class CanSettings(Table, frozen=True, kw_only=True):
+    """The `[can]` table."""
+
+    base_id: Annotated[int, msgspec.Meta(ge=0)] = 0x300
+    extended: bool = False  # 29-bit identifiers
+    fd: bool = False
+
+
+@dataclass(frozen=True)
+class Signal:
+    """`size` bytes of a field from its byte `skip`, at the frame's byte `start`."""
+
+    field: Field
+    start: int
+    size: int
+    skip: int = 0
+
+    @property
+    def is_whole(self) -> bool:
+        """Only 64 bits are ever split: a classic frame has no room for them."""
+        return self.size == self.field.type.dtype.itemsize
+
+    @property
+    def name(self) -> str:
+        return self.field.name + ("" if self.is_whole else "__high" if self.skip else "__low")
+
+
+@dataclass(frozen=True)
+class Frame:
+    id: int
+    length: int
+    signals: tuple[Signal, ...]
+
+
+@dataclass(frozen=True)
+class Message:
+    name: str
+    doc: str
+    fields: tuple[Field, ...]
+    frames: tuple[Frame, ...]
+
+    def pack(self, values: Mapping[str, Any], counter: int) -> list[tuple[int, bytes]]:
+        """The identifier and data of each frame, given a value for each field."""
+        raw = {field.name: np.array(values[field.name], _wire(field)).tobytes() for field in self.fields}
+        packed = []
+        for frame in self.frames:
+            data = bytearray(frame.length)
+            data[1] = counter % 256
+            for each in frame.signals:
+                data[each.start : each.start + each.size] = raw[each.field.name][each.skip :][: each.size]
+            data[0] = checksum(frame.id, data)
+            packed.append((frame.id, bytes(data)))
+        return packed
+
+    def unpack(self, frames: Mapping[int, bytes]) -> dict[str, Any]:
+        """NumPy scalars by field, given the data of each frame by identifier."""
+        raw = {field.name: bytearray(field.type.dtype.itemsize) for field in self.fields}
+        for frame in self.frames:
+            for each in frame.signals:
+                part = frames[frame.id][each.start : each.start + each.size]
+                raw[each.field.name][each.skip : each.skip + each.size] = part
+        return {field.name: np.frombuffer(raw[field.name], _wire(field))[0] for field in self.fields}
+
+
+class Bus(NamedTuple):
+    settings: CanSettings
+    gaze: Message
+    identity: Message
+    result: Message
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return self.gaze, self.identity, self.result
+
+
+class Received(Enum):
+    """What a frame was to a receiver. The C has the same codes."""
+
+    OTHER = 0
+    CORRUPT = 1
+    REPEATED = 2
+    PARTIAL = 3
+    COMPLETE = 4
+
+
+class Receiver:
+    """Collects the frames of one message, in any order. After COMPLETE, read `values` and `counter`."""
+
+    def __init__(self, message: Message) -> None:
+        self.message = message
+        self.counter = 0
+        self.values: dict[str, Any] = {}
+        self._lengths = {frame.id: frame.length for frame in message.frames}
+        self._frames: dict[int, bytes] = {}
+
+    def take(self, identifier: int, data: bytes) -> Received:
+        if identifier not in self._lengths:
+            return Received.OTHER
+        if len(data) != self._lengths[identifier] or data[0] != checksum(identifier, data):
+            return Received.CORRUPT
+        if data[1] != self.counter:
+            self.counter, self._frames = data[1], {}
+        if identifier in self._frames:
+            return Received.REPEATED
+        self._frames[identifier] = bytes(data)
+        if len(self._frames) < len(self._lengths):
+            return Received.PARTIAL
+        self.values = self.message.unpack(self._frames)
+        return Received.COMPLETE
+
+
+def describe_bus(model: Model, settings: Settings) -> Bus:
+    can = read_table(settings.can, CanSettings, "Bad setting in [can]")
+
+    def message(name: str, offset: int, doc: str, fields: Sequence[Field]) -> Message:
+        return Message(name, doc, tuple(fields), tuple(_frames(fields, can.base_id + offset, can.fd)))
+
+    unit = model.unit
+    bus = Bus(
+        can,
+        message("gaze", GAZE_OFFSET, "One sample for each step.", (*unit.inputs, _RESTART)),
+        message("identity", IDENTITY_OFFSET, "Which model the unit runs.", _IDENTITY),
+        message("result", RESULT_OFFSET, "What one step took and gave.", (*unit.output.fields, *_RECEIPT)),
+    )
+    last, highest = bus.result.frames[-1].id, 2 ** (29 if can.extended else 11) - 1
+    if last > highest:
+        raise InputError(
+            f"Bad setting in [can]: the frames would end at {last:#x}, past {highest:#x}. Lower base_id"
+            + ("." if can.extended else ", or set extended = true.")
+        )
+    return bus
+
+
+def checksum(identifier: int, data: bytes | bytearray) -> int:
+    """Of the identifier as four bytes, so that no frame can pass for another, and the data from byte 1."""
+    crc = 0xFF
+    for byte in identifier.to_bytes(4, "little") + data[1:]:
+        crc = _CRC_TABLE[crc ^ byte]
+    return crc ^ 0xFF
+
+
+def _shift_out(crc: int) -> int:
+    for _ in range(8):
+        crc = (crc << 1 & 0xFF) ^ (CRC_POLYNOMIAL if crc & 0x80 else 0)
+    return crc
+
+
+_CRC_TABLE = bytes(map(_shift_out, range(256)))
+
+
+def _wire(field: Field) -> np.dtype[Any]:
+    return field.type.dtype.newbyteorder("<")
+
+
+def _frames(fields: Sequence[Field], first_id: int, fd: bool) -> Iterator[Frame]:
+    """The widest signals first, each in the first frame with room for it."""
+    longest = FD_LENGTHS[-1] if fd else FD_LENGTHS[0]
+    parts = []
+    for field in fields:
+        width = field.type.dtype.itemsize
+        size = width if HEADER_BYTES + width <= longest else width // 2
+        parts += [Signal(field, 0, size, skip) for skip in range(0, width, size)]
+
+    def end(signals: list[Signal]) -> int:
+        return HEADER_BYTES + sum(signal.size for signal in signals)
+
+    frames: list[list[Signal]] = []
+    for part in sorted(parts, key=lambda part: -part.size):
+        signals = next((each for each in frames if end(each) + part.size <= longest), None)
+        if signals is None:
+            frames.append(signals := [])
+        signals.append(replace(part, start=end(signals)))
+    for index, signals in enumerate(frames):
+        yield Frame(first_id + index, min(n for n in FD_LENGTHS if n >= end(signals)), tuple(signals))

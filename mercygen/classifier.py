@@ -115,7 +115,7 @@ class Stream:
         self._backend = make_backend(model, backend)
         self._model = model
         self._largest = float(np.finfo(model.unit.real.dtype).max)
-        self._output = namedtuple("Output", [field.name for field in model.unit.output.fields])  # type: ignore[misc]
+        self._output: Any = namedtuple("Output", [field.name for field in model.unit.output.fields])  # type: ignore[misc]
 
     def step(self, x: float, y: float, valid: bool = True) -> Any:
         """The model's outputs as a named tuple, with `label` and `threshold` among them."""
@@ -201,7 +201,7 @@ def _coordinates(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     """Both as contiguous float32, or both as float64, copied only if they are not that already."""
     try:
         xs, ys = (
-            values.astype(float).filled(np.nan)
+            np.ma.filled(values.astype(float), np.nan)
             if isinstance(values, np.ma.MaskedArray)
             else np.asarray(values)
             for values in (x, y)

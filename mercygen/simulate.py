@@ -64,7 +64,7 @@ def simulate_drive(
         amplitude = np.hypot(*(np.roll(start, -1, axis=0) - end).T)
         flight = 0.021 + 0.0022 * amplitude  # the main sequence
         edges = np.cumsum(np.column_stack([np.roll(flight, 1), dwell]).ravel())
-        kept = max(np.searchsorted(edges[::2], task_seconds - 0.05), 1) * 2
+        kept = max(int(np.searchsorted(edges[::2], task_seconds - 0.05)), 1) * 2
         knots.append(period * task_seconds + np.minimum(edges[:kept], task_seconds))
         points.append(np.stack([start, end], axis=1).reshape(-1, 2)[:kept])
         noise.append(task.noise)

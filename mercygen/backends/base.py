@@ -46,7 +46,7 @@ class TracingBackend(Backend):
 
     def step(self, x: float, y: float, last: bool | int) -> tuple[Any, ...]:
         outputs, _ = self.trace(self._typed([np.array([value]) for value in (x, y, last)]), with_states=False)
-        return outputs.item(0)  # type: ignore[no-any-return]
+        return tuple(outputs.item(0))
 
     def run(self, inputs: Sequence[Array], columns: Sequence[Field]) -> dict[str, Array]:
         count = len(inputs[0])

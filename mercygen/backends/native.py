@@ -43,7 +43,7 @@ def load_function(library: Path, name: str, arguments: str, returns: str = "void
     return _functions[key][0]
 
 
-def pointer(array: Array) -> Any:
+def pointer(array: Any) -> Any:
     return shared_ffi().from_buffer(array)
 
 
@@ -92,7 +92,7 @@ class NativeBackend(Backend):
     def step(self, x: float, y: float, last: bool | int) -> tuple[Any, ...]:
         state, params, out = self._pointers
         self._step(state, params, x, y, last, out)
-        return self._out.item(0)  # type: ignore[no-any-return]
+        return tuple(self._out.item(0))
 
     def run(self, inputs: Sequence[Array], columns: Sequence[Field]) -> dict[str, Array]:
         count = len(inputs[0])

@@ -44,7 +44,7 @@ class _Translator:
         self.calling: list[FunctionType] = []
 
     def unit(self, inputs: tuple[Field, ...]) -> Unit:
-        head = [("state", self.state), ("params", self.params)]
+        head: list[tuple[str, object]] = [("state", self.state), ("params", self.params)]
         self._entry("init", head, self.state)
         self._entry(
             "step", [*head, *((each.name, each.type) for each in inputs), ("out", self.output)], self.output
@@ -73,7 +73,7 @@ class _Translator:
     def _entry(
         self,
         name: str,
-        arguments: list[tuple[str, tree.Scalar | Struct]] | list[tuple[str, Struct]],
+        arguments: list[tuple[str, object]],
         filled: Struct,
     ) -> None:
         main = self.program.main

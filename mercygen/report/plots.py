@@ -4,9 +4,11 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from mercygen.report.page import Picture
 
@@ -25,10 +27,10 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, GREY, INK = (
 @contextmanager
 def figure(height: float) -> Iterator[Figure]:
     """A figure as wide as the page and `height` inches high. Draw, and call `picture`, inside the block."""
-    style = {
+    style: Any = {
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[BLUE, VERMILION, GREEN, ORANGE, PURPLE, INK]),
+        "axes.prop_cycle": cycler(color=[BLUE, VERMILION, GREEN, ORANGE, PURPLE, INK]),
         "font.size": 9,
         "legend.frameon": False,
         "text.parse_math": False,  # a dollar sign in a user's name stays one

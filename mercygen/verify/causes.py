@@ -19,7 +19,7 @@ def likely_cause(
     code: GeneratedCode, model: Model, target: Target, mismatch: Mismatch, script: Words, expected: Words
 ) -> str:
     if mismatch.is_nan:
-        return "The model lets NaN into this field, and the bits of a NaN are not portable. Guard it in the model."
+        return "The model lets NaN into this field, and its bits are not portable. Guard it in the model."
     if isinstance(target, NumbaTarget):
         return "The translator and CPython read the model differently. Please report this, with the model."
     if isinstance(target, HostTarget):
@@ -58,7 +58,7 @@ def _changes(code: GeneratedCode, model: Model) -> Iterator[str]:
         elif name == f"{model.prefix}_self_test.c":
             yield f"{name} was edited after it was generated."
     if code.manifest.mercygen != __version__:
-        yield f"mercygen {code.manifest.mercygen} generated these files, and this is {__version__}. Generate again."
+        yield f"mercygen {code.manifest.mercygen} generated them, not {__version__}. Generate again."
     if code.manifest.model_hash != code.model.hash:
         yield "The model, or the manifest's settings, changed after the files were generated. Generate again."
 

@@ -10,7 +10,7 @@ def main(library: str, function: str, commands: str, result_bytes: str) -> None:
     ffi = cffi.FFI()
     ffi.cdef(f"void {function}(const void *, uint32_t, void *);")
     script, results = bytearray(sys.stdin.buffer.read()), bytearray(int(result_bytes))
-    with open(os.dup(1), "wb") as output:
+    with os.fdopen(os.dup(1), "wb") as output:
         os.dup2(2, 1)  # a printf added to the code must not end up among the results
         getattr(ffi.dlopen(library), function)(
             ffi.from_buffer(script), int(commands), ffi.from_buffer(results)

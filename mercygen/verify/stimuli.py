@@ -58,12 +58,7 @@ class _Stimuli:
         ]
         self.visited = self.reference.trace(typed)[1]
         nodes = (node for function in self.unit.functions for node in tree.walk(function.body))
-        self.constants = [
-            node
-            for node in dict.fromkeys(
-                node for node in nodes if isinstance(node, tree.Literal | tree.Constant)
-            )
-        ]
+        self.constants = list(dict.fromkeys(n for n in nodes if isinstance(n, tree.Literal | tree.Constant)))
 
     def all(self) -> Iterator[Stimulus]:
         start, x, y = cold_start(self.model), self.x, self.y
@@ -264,11 +259,7 @@ def _limits(field: Field) -> list[Any]:
 
 
 def _is_normal(value: Any) -> bool:
-    return (
-        not isinstance(value, np.floating)
-        or value == 0
-        or abs(value) >= np.finfo(type(value)).smallest_normal
-    )
+    return not (isinstance(value, np.floating) and 0 < abs(value) < np.finfo(type(value)).smallest_normal)
 
 
 def _around(value: Any) -> list[Any]:

@@ -13,7 +13,7 @@ def verdict(verification: Verification) -> str:
         return f"The bits agree, but {name} breaks its own declaration. {breach}"
     steps = verification.results[0].steps
     names = ", ".join(result.target.name for result in verification.results)
-    return f"Every bit of output and state equals Python's in {steps:,} steps on each of: {names}."
+    return f"Every output and state bit equals Python's in {steps:,} steps on each of: {names}."
 
 
 def overview(verification: Verification) -> list[Block]:

@@ -38,7 +38,7 @@ class Check:
 
     @property
     def failure(self) -> str | None:
-        return self.crash or (self.first and f"{self.first}\nLikely cause: {self.cause}")
+        return f"{self.first}\nLikely cause: {self.cause}" if self.first else self.crash
 
 
 @dataclass

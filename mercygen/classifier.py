@@ -70,6 +70,11 @@ class Classifier:
 
             return [Result(classify_bmm(x, y, self.settings, details)) for x, y in pairs]
         columns = self._columns(details)
+        if self.backend == "c":
+            from mercygen.backends import lanes
+
+            if lanes.suits(self.model, sum(len(x) for x, _ in pairs)):
+                return list(map(Result, lanes.run_many(self.model, pairs, columns, workers)))
         return [Result(make_backend(self.model, self.backend).run(pair, columns)) for pair in pairs]
 
     def events(self, x: ArrayLike, y: ArrayLike, label: ArrayLike) -> dict[str, Array]:

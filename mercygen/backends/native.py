@@ -19,7 +19,7 @@ from mercygen.errors import ToolError
 
 # None of these changes a bit. They free the compiler from errno and floating-point traps.
 _FLAGS = ("-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math")
-_C_TYPES = {"float32": "float", "float64": "double", "bool": "_Bool", "uint8": "uint8_t"}
+C_TYPES = {"float32": "float", "float64": "double", "bool": "_Bool", "uint8": "uint8_t"}
 
 _functions: dict[tuple[object, ...], Any] = {}
 
@@ -59,7 +59,7 @@ def processor_flags() -> tuple[str, ...]:
 
 def kernel(model: Model, template: str, name: str, arguments: str, **context: object) -> Any:
     """A function of the library that this template makes around the model's C. Built on first use."""
-    key = (model.source_hash, model.prefix, template, repr(context), name)
+    key = (model.source_hash, model.prefix, template, tuple(context.items()), name)
     if key not in _functions:
         compiler = host_compiler()
         # The oldest processor of its kind, so that the cache can be shared between machines.
@@ -103,15 +103,15 @@ class NativeBackend(Backend):
             "host/run.c.j2",
             "run",
             "void *, void *, size_t, void **, void **",
-            types=[_C_TYPES[values.dtype.name] for values in arrays],
-            columns=[column.name for column in columns],
+            types=tuple(C_TYPES[values.dtype.name] for values in arrays),
+            columns=tuple(columns),
         )
         run(*self._pointers[:2], count, list(map(pointer, arrays)), list(map(pointer, results.values())))
         return results
 
     @cached_property
     def _step(self) -> Any:
-        inputs = ", ".join(_C_TYPES[field.type.dtype.name] for field in self.unit.inputs)
+        inputs = ", ".join(C_TYPES[field.type.dtype.name] for field in self.unit.inputs)
         return self._function("step", f"void *, void *, {inputs}, void *")
 
     def _function(self, name: str, arguments: str) -> Any:

@@ -4,7 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from mercygen import __version__
-from mercygen.codegen import c_text, numba_printer, tree
+from mercygen.codegen import c_text, lanes_printer, numba_printer, tree
 from mercygen.codegen.c_printer import CPrinter
 from mercygen.codegen.model import Model, plain
 
@@ -33,6 +33,8 @@ def environment() -> "jinja2.Environment":
         c_string=c_text.string,
         wrap=lambda line, indent=0: "\n".join(c_text.wrap(line, indent)).lstrip(),
         numba=numba_printer.definition,
+        lanes=lanes_printer.definition,
+        lane_type=lanes_printer.lane_type,
         plain=plain,
     )
     return templates

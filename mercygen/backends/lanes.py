@@ -1,4 +1,4 @@
-"""Many recordings, or the pieces of a long one, side by side in SIMD lanes. The bits are those of one by one."""
+"""Many recordings, or the pieces of a long one, side by side in SIMD lanes, with unchanged bits."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -93,7 +93,7 @@ class _Lanes:
         self.run(np.tile(self.cold, (len(counts), 1)), counts, streams)
 
     def run_in_pieces(self, count: int, streams: Array) -> None:
-        """Start each lane at its own point from a guess, the cold state, and let it run on into the next one's piece.
+        """Start each lane at its own point from a guess, the cold state, and let it run into the next piece.
 
         A lane overwrites what it finds, and stops at the first checkpoint where its state has the
         very bits that were left there: what follows is then right already. The first lane starts

@@ -58,7 +58,7 @@ class _Definition:
         yield "}"
 
     def _block(self, block: Block, branch: str | None) -> Iterator[str]:
-        """`branch` masks the lanes that took this branch; `live_`, those that called and have not returned."""
+        """`branch` masks the lanes in this branch; `live_`, those that called and have not returned."""
         live = f"({branch} & live_)" if branch else "live_"
         for statement in block:
             match statement:
@@ -80,7 +80,8 @@ class _Definition:
                 case tree.For(Variable(_, name), values, body):
                     self.assigned |= {node for node in tree.walk(body) if isinstance(node, Variable)}
                     index = f"{name}_index_"
-                    yield f"    for ({index} = {values.start}; {index} != {values.stop}; {index} += {values.step}) {{"
+                    start, stop, step = values.start, values.stop, values.step
+                    yield f"    for ({index} = {start}; {index} != {stop}; {index} += {step}) {{"
                     yield f"    {name} = to_words_({index});"
                     yield from self._block(body, branch)
                     yield "    }"

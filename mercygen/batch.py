@@ -73,7 +73,7 @@ def classify_logs(
     """
     settings, given = settings or Settings(), [Path(path) for path in paths]
     dbc = log_formats(settings).options.dbc
-    Classifier(settings, backend)
+    backend = Classifier(settings, backend).backend
     if events is not None:
         load_events(settings)
     logs = find_logs(given)
@@ -204,8 +204,9 @@ def _events(name: str, recording: Recording, result: Result, classifier: Classif
 def _words(codes: NDArray[Any]) -> pl.Series:
     if codes.max(initial=0) >= len(LABEL_WORDS):
         raise InputError(f"The model gave the label {codes.max()}, but labels are 0, 1 and 2.")
-    return _WORDS.gather(codes.astype(np.uint32))
+    return _WORDS[pl.Series(codes).cast(pl.UInt32)]
 
 
 def _table(columns: dict[str, Any], name: str) -> pl.DataFrame:
-    return pl.DataFrame(columns, nan_to_null=True).with_columns(pl.lit(name).alias(RECORDING))
+    table = [pl.Series(key, values, nan_to_null=key in ("x", "y")) for key, values in columns.items()]
+    return pl.DataFrame([*table, pl.Series(RECORDING, [name]).new_from_index(0, len(table[0]))])

@@ -170,7 +170,7 @@ class Formats:
         time = None if options.log_rate else times[0]
         stated = "s" if own_time else options.time_unit or _unit_in(time or "")
         units = several(stated or (table.time_unit if times == usual_time else ()))
-        return Layout(
+        layout = Layout(
             table,
             time,
             units,  # type: ignore[arg-type]
@@ -179,6 +179,8 @@ class Formats:
             next(iter(header.first(table.label)), None),
             header.each(table.recording),
         )
+        header.check_unique(layout.columns, named=(options.time, *given.values()))
+        return layout
 
 
 class _Header:
@@ -200,10 +202,13 @@ class _Header:
             pairs = zip(map(expression.fullmatch, self._keys), self.names, strict=True)
             found = {match.groups(): name for match, name in pairs if match}
         exact = {parts: name for parts, name in found.items() if not any(parts)}
-        for name in exact.values():
-            if self._keys.count(_key(name)) > 1 and (self.names.count(name) != 1 or name != pattern):
-                raise InputError(f"It has two columns named {name!r}. Rename one of them.")
         return exact or found
+
+    def check_unique(self, columns: list[str], named: tuple[object, ...]) -> None:
+        """Names that differ only in case or punctuation are told apart only by an option's exact spelling."""
+        for name in columns:
+            if self.names.count(name) > 1 or (self._keys.count(_key(name)) > 1 and name not in named):
+                raise InputError(f"It has two columns named {name!r}. Rename one of them.")
 
     def first(self, patterns: Names) -> list[str]:
         """The columns of the first pattern that has any."""
@@ -237,7 +242,7 @@ class _Header:
             ways: dict[tuple[str, ...], list[Eye]] = {}
             for eye in table.eyes if "{eye}" in patterns[0] else [""]:
                 axes = [self.matches(pattern.replace("{eye}", eye)) for pattern in patterns if pattern]
-                if all(len(axis) == 1 for axis in axes):
+                if "*" not in patterns[0] and all(len(axis) == 1 for axis in axes):
                     axes = [{(): name} for axis in axes for name in axis.values()]
                 for parts in axes[0]:
                     if all(parts in axis for axis in axes):

@@ -5,6 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -78,6 +79,9 @@ def log_formats(settings: Settings, **options: object) -> Formats:
 def load_recordings(path: Path | str, settings: Settings) -> tuple[Trace, list[Recording]]:
     """A log as it was read, and its recordings at the model's rate."""
     trace = read_log(path, settings)
+    if trace.rate < 0.9 * settings.rate:
+        note = f"slower than the model, so steps are interpolated (--rate {trace.rate:.3g} avoids that)"
+        trace = replace(trace, notes=(*trace.notes, note))
     return trace, resample(trace, settings.rate)
 
 

@@ -34,13 +34,11 @@ def _resample(trace: Trace, name: str, rate: float, tolerance: float | None) -> 
     rows = trace.recordings[name]
     t, x, y = trace.t[rows], trace.x[rows], trace.y[rows]
     label = None if trace.label is None else trace.label[rows]
-    if (
-        abs((t[-1] - t[0]) * rate - (len(t) - 1)) < 0.5
-        and np.abs(_grid(t[0], len(t), rate) - t).max() < _EXACT
-    ):
+    gaps = np.diff(t)
+    if max(gaps.max() - 1 / rate, 1 / rate - gaps.min()) < _EXACT:
         return Recording(name, t, x, y, label)
 
-    own = period(np.diff(t))
+    own = period(gaps)
     if abs(own * rate - 1) < 0.1 and (placed := _place(t, rate)) is not None:
         steps, places = placed
         rows_at = np.full(len(steps), len(t))

@@ -112,7 +112,7 @@ def _read_gaze(rows: Rows, options: LogOptions, clock: bool) -> list[Eye]:
     if time is None:  # rows are the clock, so each keeps its place
         return eyes
 
-    timeless = ~np.isfinite(rows.table[time].to_numpy())
+    timeless = ~np.isfinite(np.asarray(rows.table[time].to_numpy(), np.float64))
     if timeless.any():
         _check_readable(
             written[time], timeless & rows.table[eyes[0].axes[0]].is_not_null().to_numpy(), "a time"
@@ -150,7 +150,7 @@ def _choose_gaze(rows: Rows) -> list[Eye]:
 
 def _gaze(table: pl.DataFrame, eye: Eye, lost_at: float | None) -> tuple[Reals, Reals]:
     def reals(name: str) -> Reals:
-        return table[name].cast(pl.Float64).to_numpy()
+        return np.asarray(table[name].to_numpy(), np.float64)
 
     x, y, *depth = map(reals, eye.axes)
     good = np.isfinite(x) & np.isfinite(y)
@@ -169,7 +169,9 @@ def _gaze(table: pl.DataFrame, eye: Eye, lost_at: float | None) -> tuple[Reals, 
         # Heading is measured from the end of the z axis that the driver faces, so it never wraps around.
         ahead = -z if np.sign(z[good]).sum() < 0 else z
         x, y = np.arctan2(x, ahead), np.arctan2(y, np.hypot(x, z))
-    return np.where(good, x, np.nan), np.where(good, y, np.nan)
+    x, y = (np.require(axis, requirements="W") for axis in (x, y))
+    x[~good] = y[~good] = np.nan
+    return x, y
 
 
 def _merge_eyes(eyes: list[tuple[Reals, Reals]]) -> tuple[Reals, Reals]:

@@ -20,10 +20,11 @@ CUT_OFF = "cut off"
 _SEPARATORS = "\t;,| "
 _PROBED_ROWS = 20
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:]*(e[-+]?\d+)?|nan", re.IGNORECASE)
-_EYELINK = re.compile(
-    rb"^(\*\* CONVERTED FROM|(MSG|START)\s+\d|\d+(\.\d)?(\t *[-\d.]+){3,}\t *[.A-Z]{3}(\.\.)?\s)",
-    re.MULTILINE,
-)
+_FLAGS = r"\s[.ICR]{3}(?:[.ICR]{2})?(?:\s|$)"  # EyeLink's status, for one eye or two
+_SAMPLE = rf"\d[\d.]*(\t *[-\d.]+){{3,9}}{_FLAGS}"
+_EYELINK = re.compile(rf"(?m)^(\*\* CONVERTED FROM|MSG\t\d|START\s+[\d.]+\s+(LEFT|RIGHT)|{_SAMPLE})".encode())
+_EYELINK_SIGNS = (b"MSG", b"**", b"START", b"\t...")  # quicker to look for
+_MOST_COLUMNS = 20_000
 _TOBII_GLASSES = {
     b'"gaze2d"': {
         "type": pl.String,
@@ -69,7 +70,7 @@ def read_text(data: bytes, formats: Formats) -> Rows:
     head = data[:HEAD_BYTES]
     if head.lstrip().startswith(b"{"):
         return _read_json_lines(data, formats)
-    if (b"MSG" in head or b"**" in head or b"START" in head or b"\t..." in head) and _EYELINK.search(head):
+    if any(sign in head for sign in _EYELINK_SIGNS) and _EYELINK.search(head):
         return _read_eyelink(data, formats)
     return _read_delimited(data, formats)
 
@@ -93,10 +94,11 @@ def _read_eyelink(data: bytes, formats: Formats) -> Rows:
     start = pl.when(line.str.contains(r"^START\s")).then(line)
     # An export of samples alone has no START; there, five status flags mean two eyes.
     both = (
-        start.str.contains(r"LEFT\s+RIGHT").forward_fill().fill_null(line.str.contains(r"\s[.A-Z]{5}(\s|$)"))
+        start.str.contains(r"LEFT\s+RIGHT").forward_fill().fill_null(line.str.contains(r"\s[.ICR]{5}(\s|$)"))
     )
     right = start.str.contains(r"\d\s+RIGHT").forward_fill().fill_null(False)
-    cut = not data.endswith(b"\n") and data[data.rfind(b"\n") + 1 :][:1].isdigit()
+    last = data[data.rfind(b"\n") + 1 :].decode()
+    cut = last[:1].isdigit() and not re.search(_FLAGS, last)
     lines = pl.DataFrame({"line": [data.decode()]}).select(line.str.split("\n").explode())
     fields = line.str.extract_groups(rf"^(\d+\.?\d*){value * 3}(?:{value * 2})?")
     table = (
@@ -120,13 +122,16 @@ def _read_eyelink(data: bytes, formats: Formats) -> Rows:
 
 def _read_delimited(data: bytes, formats: Formats) -> Rows:
     start, separator, names, layout = _find_header(data, formats)
-    body = data[start:]
+    # Columns go by number, and one more catches what overflows from a row with too many cells.
+    overflow = str(len(names))
+    header = separator.join(map(str, range(len(names) + 1))).encode()
+    text = b"\n".join([header, memoryview(data)[start:]])
     if layout.time is None:  # rows are the clock, and an empty line is not one
-        body = re.sub(rb"(?m)^\r?\n", b"", body)
-    probe = _probe(body, separator)
+        text = re.sub(rb"(?m)^\r?\n", b"", text)
+    probe = _probe(text, separator)
     if separator == " " and any(len(row) != len(names) for row in probe):
-        body = re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"[ \t]+", b" ", body))
-        probe = _probe(body, separator)
+        text = re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"[ \t]+", b" ", text))
+        probe = _probe(text, separator)
     if sum(any(row[len(names) :]) for row in probe) > len(probe) / 2:
         raise InputError(
             f"Its rows have more cells than its {len(names)} column names. "
@@ -136,19 +141,15 @@ def _read_delimited(data: bytes, formats: Formats) -> Rows:
     dropped: Counter[str] = Counter()
     notes = []
     last_is_read = names[-1] in layout.numbers
-    if not body.endswith(b"\n"):
-        end = body.rfind(b"\n") + 1
+    if not text.endswith(b"\n"):
+        end = text.rfind(b"\n") + 1
         needed = max(map(names.index, layout.columns)) + 1
-        if len(_cells(body[end:].decode(), separator)) < min(needed + 1, max(map(len, probe), default=0)):
-            body, dropped[CUT_OFF] = body[:end], 1
+        if len(_cells(text[end:].decode(), separator)) < min(needed + 1, max(map(len, probe), default=0)):
+            text, dropped[CUT_OFF] = text[:end], 1
         elif last_is_read:
             notes.append("the last line has no line end, so its last number may be cut short")
 
-    # Columns go by number, and one more catches what overflows from a row with too many cells.
     wanted = {str(names.index(name)): name for name in layout.columns}
-    overflow = str(len(names))
-    text = separator.join(map(str, range(len(names) + 1))).encode() + b"\n" + body
-    del body
     numbers = _number_types(probe, {str(names.index(name)) for name in layout.numbers})
     table = _parse(text, separator, [*wanted, *[overflow] * last_is_read], numbers)
     if last_is_read and table[overflow].null_count() < table.height:
@@ -158,36 +159,50 @@ def _read_delimited(data: bytes, formats: Formats) -> Rows:
 
 
 def _find_header(data: bytes, formats: Formats) -> tuple[int, str, list[str], Layout]:
-    """The first line that names a format's columns: where the rows start, the separator, and the names."""
-    by_number = (formats.options.x or "").isdigit()
-    nearest: list[str] = []  # the last line of words before the numbers begin
+    """Where the rows start, their separator, and the names and layout of their columns.
+
+    The header is the last line before the numbers that fits a format, as a title may also speak of x and y.
+    """
+    found = None
+    nearest: list[str] = []  # the last line of words before the first of numbers
     numbers = 0
     for start, end in _lines(data):
         line = data[start:end].decode().strip("\r\n")
         splits = {separator: _cells(line, separator) for separator in _SEPARATORS if separator in line}
         if " " in splits:
             splits[" "] = [cell for cell in splits[" "] if cell not in ("", "#", "%", "//")]
-        splits = {separator: cells for separator, cells in splits.items() if sum(map(bool, cells)) > 1}
+        if found and _is_row(splits.get(found[1], []), found[2], found[3]):
+            break
+        splits = {
+            key: cells for key, cells in splits.items() if any(cells) and 1 < len(cells) <= _MOST_COLUMNS
+        }
         for separator, cells in splits.items():
             if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > sum(map(bool, cells)):
-                if by_number:
+                if (formats.options.x or "").isdigit():
                     names = [str(index + 1) for index in range(len(cells))]
                     return start, separator, names, formats.require(names)
                 numbers += 1
                 break
             if layout := formats.find(cells):
-                return end, separator, cells, layout
+                found = end, separator, cells, layout
+                break
         else:
-            if splits and not numbers:
-                nearest = next(iter(splits.values()))
-        if numbers > 100:
-            break
+            if not numbers:
+                nearest = next((cells for cells in splits.values() if sum(map(bool, cells)) > 1), nearest)
+    if found:
+        return found
     if nearest:
         raise formats.misfit(nearest)
     if numbers:
         raise InputError("Its columns have no names. Give their numbers, such as --time 1 --x 2 --y 3.")
     raise InputError(
         "It holds no table: no line has columns between tabs, commas, semicolons, bars or spaces."
+    )
+
+
+def _is_row(cells: list[str], names: list[str], layout: Layout) -> bool:
+    return any(
+        _NUMBER.search(cell) for name, cell in zip(names, cells, strict=False) if name in layout.numbers
     )
 
 
@@ -209,9 +224,9 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _probe(body: bytes, separator: str) -> list[list[str]]:
+def _probe(text: bytes, separator: str) -> list[list[str]]:
     """The cells of the first few rows."""
-    lines = body[:HEAD_BYTES].split(b"\n", _PROBED_ROWS)[:-1]
+    lines = text[:HEAD_BYTES].split(b"\n", _PROBED_ROWS)[1:-1]
     return [_cells(line.decode(), separator) for line in lines if line.strip()]
 
 

@@ -22,7 +22,7 @@ _POSSIBLE_RATES = (0.99, 20_200.0)
 def seconds(column: pl.Series, units: tuple[TimeUnit, ...], notes: list[str]) -> tuple[Reals, float]:
     """The times in seconds, and the calendar time that was taken off them."""
     ticks = column.cast(pl.Int64 if column.dtype.is_integer() else pl.Float64).to_numpy()
-    if column.dtype.is_float():
+    if column.dtype.is_float() and max(-ticks.min(), ticks.max()) > _LATEST:
         ticks = ticks.clip(-_LATEST, _LATEST)
     unit = units[0] if len(units) == 1 else _unit_from_steps(ticks, column.name, units)
     if len(units) != 1 and unit != "s":
@@ -32,7 +32,7 @@ def seconds(column: pl.Series, units: tuple[TimeUnit, ...], notes: list[str]) ->
     early = ticks[:5]
     first = early[np.abs(early - np.sort(early)[len(early) // 2]) <= 60 * per_second][0]
     origin = first if abs(first / per_second) > CALENDAR else 0
-    return (ticks - origin) / per_second, float(origin / per_second)
+    return (ticks - origin if origin else ticks) / per_second, float(origin / per_second)
 
 
 def _unit_from_steps(ticks: Reals, name: str, units: tuple[TimeUnit, ...]) -> TimeUnit:
@@ -133,7 +133,8 @@ def _strays(t: Reals, lost: Flags, within: float) -> Flags:
 
 def sample_rate(t: Reals, recordings: Iterable[slice], dropped: Counter[str]) -> float:
     """Samples per second. A rate that no tracker has means that the times were misread."""
-    rate = round(1 / period(np.concatenate([np.diff(t[rows]) for rows in recordings])), 6)
+    steps = [np.diff(t[rows]) for rows in recordings]
+    rate = round(1 / period(np.concatenate(steps) if len(steps) > 1 else steps[0]), 6)
     if dropped[REPEATED] > len(t) and rate < 20:
         raise InputError(
             "Most of its times repeat, as if they were rounded. Name a finer --time, or give --log-rate."
@@ -150,9 +151,10 @@ def period(steps: Reals) -> float:
     if steps.max() < 1.5 * steps.min():
         return float(steps.mean())
     skipped = skips(steps, _median(steps))
-    # A few long steps are missing rows. Many are the tracker's rhythm, as in 4, 4, 4, 8 ms.
-    if np.count_nonzero(np.r_[False, skipped] | np.r_[skipped, False]) > 0.4 * len(steps) > 20:
-        skipped = steps > 1.5 * np.quantile(steps, 0.9)
+    # Many long steps, all alike, are not missing rows but the tracker's rhythm, as in 4, 4, 4, 8 ms.
+    long = steps[skipped]
+    if len(long) > max(10, len(steps) / 5) and np.mean(long > 1.3 * _median(long)) < 0.1:
+        skipped = steps > 1.3 * _median(long)
     return float(steps[~skipped].mean())
 
 

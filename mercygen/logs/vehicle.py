@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,14 @@ if TYPE_CHECKING:
 
 _TIME, _COUNTER, _SOURCE = "time stamp", "frame counter", "signal source"
 _COUNTER_NAME = re.compile(r"counter|cnt|seq|alive", re.IGNORECASE)
+_LOW, _HIGH = "__low", "__high"  # in our own DBC, the halves of a double in classic frames
+
+_Identifier = tuple[int, bool]  # with whether it is extended
+
+
+class _Wanted(NamedTuple):
+    message: "Message"
+    signals: dict[str, str]  # by column
 
 
 def read_mdf(data: bytes, formats: Formats) -> Rows:
@@ -72,51 +80,63 @@ def read_can(data: bytes, formats: Formats) -> Rows:
         database = cantools.database.load_file(Path(formats.options.dbc), database_format="dbc", strict=False)
     assert isinstance(database, cantools.database.can.Database)
     signals = _signal_names(database.messages, formats)
-    layout = formats.require(list(signals), _TIME)
-    wanted: dict[tuple[int, bool], tuple[Message, dict[str, str]]] = {}
-    for column in layout.columns:
-        if column != _TIME:
+    # A label on the bus is some classifier's answer, not the truth.
+    names = [name.removesuffix(_LOW) for name in signals if name.lower() != "label" or formats.options.label]
+    layout = formats.require(names, _TIME)
+    split = [name for name in layout.columns if name + _LOW in signals and name + _HIGH in signals]
+    wanted: dict[_Identifier, _Wanted] = {}
+    for name in layout.columns:
+        for column in [name + _LOW, name + _HIGH] if name in split else [name] * (name in signals):
             message, signal = signals[column]
             counters = [other.name for other in message.signals if _COUNTER_NAME.search(other.name)]
-            counter = {_COUNTER: counters[0]} if counters else {}
-            wanted.setdefault((message.frame_id, message.is_extended_frame), (message, counter))[1][
-                column
-            ] = signal
+            entry = _Wanted(message, {_COUNTER: counters[0]} if counters else {})
+            wanted.setdefault((message.frame_id, message.is_extended_frame), entry).signals[column] = signal
 
     dropped: Counter[str] = Counter()
-    buses: dict[object, dict[tuple[int, bool], list[Any]]] = defaultdict(lambda: {key: [] for key in wanted})
     with _parsing("CAN log"):
-        for frame in _frames(data):
-            key = frame.arbitration_id, frame.is_extended_id
-            if key not in wanted or frame.is_error_frame or frame.is_remote_frame:
-                dropped[OTHER_STREAMS] += 1
-                continue
-            message, columns = wanted[key]
-            try:
-                values = message.decode_simple(bytes(frame.data), decode_choices=False)
-            except cantools.database.DecodeError:
-                dropped["that do not fit the DBC"] += 1
-                continue
-            if any(
-                signal in values for column, signal in columns.items() if column != _COUNTER
-            ):  # if multiplexed
-                buses[frame.channel][key].append((frame.timestamp, *map(values.get, columns.values())))
-
-    parts = []
-    for channel, frames in buses.items():
-        schemas = (dict.fromkeys([_TIME, *columns], pl.Float64) for _, columns in wanted.values())
-        streams = [
-            pl.DataFrame(rows, schema, orient="row")
-            for rows, schema in zip(frames.values(), schemas, strict=True)
-        ]
-        if streams[0].height:
-            parts.append(_align(streams, f"channel {channel}"))
+        buses = _decode(_frames(data), wanted, dropped)
+    parts = [_align(streams, f"channel {channel}") for channel, streams in buses.items() if streams[0].height]
     if not parts:
-        message, _ = next(iter(wanted.values()))
+        message = next(iter(wanted.values())).message
         raise InputError(
             f"It has no frame that decodes as {message.name} (0x{message.frame_id:X}). Check --dbc."
         )
+    parts = [part.with_columns(_join_halves(part, name) for name in split) for part in parts]
     return _rows(parts, layout, dropped, "CAN log")
+
+
+def _decode(
+    frames: Iterator[Any], wanted: dict[_Identifier, _Wanted], dropped: Counter[str]
+) -> dict[object, list[pl.DataFrame]]:
+    """For each bus, a table for each wanted message."""
+    from cantools.database import DecodeError
+
+    buses: dict[object, dict[_Identifier, list[Any]]] = defaultdict(lambda: {key: [] for key in wanted})
+    for frame in frames:
+        key = frame.arbitration_id, frame.is_extended_id
+        if key not in wanted or frame.is_error_frame or frame.is_remote_frame:
+            dropped[OTHER_STREAMS] += 1
+            continue
+        message, signals = wanted[key]
+        try:
+            values = message.decode_simple(bytes(frame.data), decode_choices=False)
+        except DecodeError:
+            dropped["that do not fit the DBC"] += 1
+            continue
+        # A multiplexed frame may carry other signals this time.
+        if any(signal in values for column, signal in signals.items() if column != _COUNTER):
+            buses[frame.channel][key].append((frame.timestamp, *map(values.get, signals.values())))
+    schemas = {key: dict.fromkeys([_TIME, *entry.signals], pl.Float64) for key, entry in wanted.items()}
+    return {
+        channel: [pl.DataFrame(rows, schemas[key], orient="row") for key, rows in messages.items()]
+        for channel, messages in buses.items()
+    }
+
+
+def _join_halves(table: pl.DataFrame, name: str) -> pl.Series:
+    halves = table.select(name + _LOW, name + _HIGH)
+    whole = np.ascontiguousarray(halves.fill_null(0).to_numpy(), "<u4").view("<f8").ravel()
+    return pl.Series(name, np.where(np.isnan(halves.to_numpy()).any(axis=1), np.nan, whole))
 
 
 def _signal_names(messages: list["Message"], formats: Formats) -> dict[str, tuple["Message", str]]:
@@ -126,12 +146,9 @@ def _signal_names(messages: list["Message"], formats: Formats) -> dict[str, tupl
     uses = Counter(signal.name for message in messages for signal in message.signals)
     names = {}
     for message in messages:
-        for signal in message.signals:
-            full = f"{message.name}.{signal.name}"
-            names[full if uses[signal.name] > 1 or full.lower() in given else signal.name] = (
-                message,
-                signal.name,
-            )
+        for name in (signal.name for signal in message.signals):
+            full = f"{message.name}.{name}"
+            names[full if uses[name] > 1 or full.lower() in given else name] = message, name
     return names
 
 
@@ -162,7 +179,7 @@ def _align(streams: list[pl.DataFrame], source: str) -> pl.DataFrame:
         joined = None
         if _COUNTER in table.columns and _COUNTER in other.columns:
             joined = table.join_asof(
-                other, on=_TIME, by=_COUNTER, strategy="nearest", tolerance=own, check_sortedness=False
+                other, on=_TIME, by=_COUNTER, strategy="nearest", tolerance=0.9 * own, check_sortedness=False
             )
         # Counters that run apart tie nothing together; the times then do.
         if joined is None or 2 * joined[:, -1].null_count() > joined.height:

@@ -1,5 +1,6 @@
 """Result tables as CSV, Parquet or ASAM MDF4. The first column is the time and the last the recording."""
 
+import glob
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Final
@@ -13,7 +14,7 @@ from mercygen.files import replacing
 KINDS = ("csv", "parquet", "mf4")
 RECORDING = "recording"
 
-# Measured values hardly pack, so a heavier method would spend most of the run to save little.
+# Zstandard, polars' default, saves a third of the size and takes over twice as long.
 _PACKING: Final = "snappy"
 
 
@@ -42,7 +43,7 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
 
 def join_parts(parts: Sequence[Path], path: Path) -> None:
     """Replace `path` by one table of all the parts, which are never in memory together."""
-    table = pl.scan_ipc(list(parts), glob=False)
+    table = pl.scan_ipc([glob.escape(str(part)) for part in parts])
     with replacing(path) as scratch:
         match path.suffix.lower():
             case ".csv":

@@ -93,8 +93,8 @@ def test_a_bad_log_spoils_no_other(cli, fleet):
     assert "b.csv: It is not text" in outcome.err and "1 of 4 logs" in outcome.err
     assert files_in("out") == ["a.parquet", "car 2/a.parquet", "car 2/j.parquet"]
     assert [bool(log["error"]) for log in json.loads(Path("out.json").read_text())["logs"]] == [0, 1, 0, 0]
-    assert cli("classify", fleet, "-o", "all.csv").status == 2
-    assert pl.read_csv("all.csv")["recording"].unique(maintain_order=True).to_list() == [
+    assert cli("classify", fleet, "-o", "all [1]/all.csv").status == 2
+    assert pl.read_csv("all [1]/all.csv", glob=False)["recording"].unique(maintain_order=True).to_list() == [
         "a",
         "car 2/a",
         "car 2/j",

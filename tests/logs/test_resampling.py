@@ -39,6 +39,12 @@ def test_missing_rows_become_lost_steps():
     np.testing.assert_array_equal(steps.x, np.where(np.isin(np.arange(200), index), np.arange(200), np.nan))
 
 
+def test_many_missing_rows_do_not_change_the_rate():
+    index = np.flatnonzero(np.random.default_rng(0).random(2000) > 0.3)
+    (steps,) = steps_of(index / 25, index)
+    np.testing.assert_array_equal(steps.x[~np.isnan(steps.x)], index)
+
+
 @pytest.mark.parametrize("rate", [10, 20, 24, 26, 30, 60, 250, 1000])
 def test_steady_motion_keeps_a_steady_speed(rate):
     t = (np.arange(8 * rate) + np.random.default_rng(rate).uniform(-0.2, 0.2, 8 * rate)) / rate

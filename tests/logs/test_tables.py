@@ -36,6 +36,7 @@ TWINS = {
     "German": CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
     "quoted decimal commas": re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', CLEAN),
     "titles": f"Drive 12, the x and y of gaze\n\n2024;1;2\nsep=,\n{CLEAN}",
+    "a title like a header": f"Gaze x and y over time\nx, y, time\n{CLEAN}",
     "units row": f"{HEADER}\ns,px,px\n{BODY}",
     "empty rows and a footer": CLEAN.replace("\n", "\n\n,,\n") + "Total,120,120\n",
     "case and units": f"Time (s),GAZE_X [px],Gaze Y [px]\n{BODY}",
@@ -58,6 +59,8 @@ TWINS = {
     "newest first": "\n".join([HEADER, *reversed(BODY.splitlines()), ""]),
     "sorted by x": "\n".join([HEADER, *sorted(BODY.splitlines(), key=lambda line: line[-3:]), ""]),
     "every row twice": re.sub(r"(?m)^\d.*\n", r"\g<0>\g<0>", CLEAN),
+    "full-width digits": CLEAN.replace("400.0,", "\uff14\uff10\uff10,"),
+    "JSON lines with NaN": pl.DataFrame(COLUMNS).write_ndjson().replace("null", "NaN"),
     "JSON lines": pl.DataFrame(COLUMNS).write_ndjson(),
     "Parquet": saved(lambda stream: pl.DataFrame(COLUMNS).write_parquet(stream)),
     "npy": saved(np.save, np.column_stack(list(COLUMNS.values()))),
@@ -95,6 +98,7 @@ def test_frames_and_arrays():
     ("content", "message", "remedy"),
     [
         (f"t,a,b\n{BODY}", "--x and --y. It has: 't', 'a', 'b'", {"x": "a", "y": "b"}),
+        (f"t,gaze index,gaze velocity\n{BODY}", "no gaze columns", None),
         (f"when,x,y\n{BODY}", "--time, or give --log-rate", {"time": "when"}),
         (BODY, "--time 1 --x 2 --y 3", {"time": "1", "x": "2", "y": "3"}),
         (timed("t,x,y", lambda t: round(t * 25)), "--time-unit, or --log-rate", {"log_rate": 25}),
@@ -167,6 +171,7 @@ def test_labels_in_words_or_codes(read):
     trace = read("t,x,y,label\n" + "".join(f"{i / 25},1,2,{label}\n" for i, label in enumerate(labels)))
     assert trace.label.dtype == np.uint8
     assert trace.label.tolist() == [1, 1, 2, 0, 0, 1, 2, 0]
+    assert trace.notes == ("labels that count as none: blink",)
     assert read(CLEAN).label is None
 
 

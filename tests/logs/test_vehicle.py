@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from logs.gaze_logs import COUNT, LOST, SEEN_X, X, Y, assert_is_the_drive
 
+from mercygen.codegen.model import load_model
 from mercygen.errors import InputError
+from mercygen.exports.can_frames import describe_bus
 from mercygen.logs import read_log
+from mercygen.settings import Settings
 
 can, cantools, asammdf = map(pytest.importorskip, ("can", "cantools", "asammdf"))
 
@@ -48,7 +51,7 @@ def record(path, delay=0.001, counter_offset=0, missing=()):
 
 
 @pytest.mark.parametrize("name", ["bus.blf", "bus.asc"])
-@pytest.mark.parametrize("timing", [{}, {"delay": 0.03}, {"counter_offset": 5}])
+@pytest.mark.parametrize("timing", [{}, {"delay": 0.03}, {"counter_offset": 1}, {"counter_offset": 5}])
 def test_gaze_in_two_frames(tmp_path, name, timing):
     trace = read_log(tmp_path / name, dbc=record(tmp_path / name, **timing))
     assert_is_the_drive(trace)
@@ -59,6 +62,23 @@ def test_a_missing_frame_loses_its_sample_only(tmp_path):
     dbc = record(tmp_path / "bus.blf", missing=[9])
     trace = read_log(tmp_path / "bus.blf", dbc=dbc, x="Horizontal.DMS_GazeX", y="dms_gazey")
     assert np.flatnonzero(np.isnan(trace.x)).tolist() == [9, *LOST]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_our_own_frames_with_the_generated_dbc(cli, dtype):
+    assert cli("generate", "-o", "code", "--export", "dbc", "--dtype", dtype).status == 0
+    settings = Settings(dtype=dtype)
+    gaze = describe_bus(load_model(settings), settings).gaze
+    with can.Logger("bus.blf") as log:
+        for i in range(COUNT):
+            for identifier, data in gaze.pack(
+                {"x": X[i], "y": Y[i], "valid": i not in LOST, "RESTART": 0}, i
+            ):
+                log(can.Message(1.7e9 + i / 25, identifier, is_extended_id=False, data=data))
+    trace = read_log("bus.blf", dbc="code/mercy.dbc")
+    np.testing.assert_array_equal(trace.x, SEEN_X.astype(dtype))
+    assert_is_the_drive(trace)
+    assert trace.label is None
 
 
 def test_can_errors_name_the_remedy(tmp_path):

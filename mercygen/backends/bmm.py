@@ -12,9 +12,10 @@ from mercygen.errors import unknown
 from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE, STATUS_LOST, STATUS_OK, STATUS_WARMING_UP
 from mercygen.settings import Settings, Table, read_table
 
-# The paper gives no priors. These are the customary vague ones, for speeds standardised by the
-# training samples, so that the tracker's unit does not matter. Columns as in a belief.
-VAGUE_PRIOR = np.array([[0.0, 1e-3, 1e-3, 1e-3, 1.0]] * 2)
+# The paper gives no priors. These are for speeds standardised by the training samples, so that the
+# tracker's unit does not matter. The Gamma's rate is small even beside the variance of a fixation
+# class that is a thousand times narrower than the whole. Columns as in a belief.
+VAGUE_PRIOR = np.array([[0.0, 1e-3, 1e-3, 1e-9, 1.0]] * 2)
 # Speeds whose spread is a smaller share of their mean differ by rounding alone.
 LEAST_SPREAD = 1e-6
 

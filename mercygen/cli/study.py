@@ -1,0 +1,58 @@
+"""`mercygen study`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from mercygen.cli import options
+from mercygen.cli.log_options import LogOptions, with_log_options
+from mercygen.errors import InputError
+
+
+@with_log_options
+def command(
+    table: Annotated[Path, Argument(help="A table with the columns log, subject, group, task, start, end.")],
+    task: Annotated[list[str] | None, Option(help="Count only this task's steps. Repeatable.")] = None,
+    alpha: Annotated[float, Option(help="The significance level.")] = 0.05,
+    config: options.Config = None,
+    algorithm: options.Algorithm = None,
+    model: options.ModelFile = None,
+    dtype: options.Dtype = None,
+    rate: options.Rate = None,
+    parameters: options.Parameters = None,
+    json: options.JsonFile = None,
+    html: options.HtmlFile = None,
+    logs: LogOptions = None,
+) -> None:
+    """Compare the adaptive threshold between groups of drivers and between tasks."""
+    from mercygen.analysis.study import study
+    from mercygen.analysis.study_page import study_page
+    from mercygen.analysis.study_table import read_drives
+    from mercygen.files import check_outputs
+    from mercygen.report.machine import write_json
+    from mercygen.report.page import write_html
+    from mercygen.report.terminal import progress_bar, show_blocks, show_verdict
+
+    if not 0 < alpha < 1:
+        raise InputError(f"--alpha must be between 0 and 1, not {alpha}.")
+    settings = options.settings_from(
+        config, parameters, algorithm=algorithm, model=model, dtype=dtype, rate=rate, logs=logs
+    )
+    drives = read_drives(table)
+    own_model = Path(settings.model) if settings.model else None
+    check_outputs(
+        [json, html], [table, options.config_file(config), own_model, *(drive.log for drive in drives)]
+    )
+    with progress_bar() as progress:
+        found = study(drives, settings, task or (), progress=progress)
+
+    page = study_page(found, alpha, pictures=html is not None)
+    if json:
+        how = {"algorithm": settings.model or settings.algorithm, "rate": settings.rate, "alpha": alpha}
+        parts = {name: getattr(found, name) for name in ("comparisons", "groups", "tasks", "subjects")}
+        write_json(json, how | parts)
+    if html:
+        write_html(html, page)
+    show_blocks(block for section in page.sections for block in section.blocks)
+    show_verdict(page)

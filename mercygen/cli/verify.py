@@ -15,7 +15,15 @@ def command(
     log: Annotated[
         list[Path] | None, Option(help="Also compare on this log, or folder of logs. Repeatable.")
     ] = None,
-    cflags: Annotated[str, Option(help="Compiler flags, after -O2.")] = "",
+    target: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Also run on cortex-m4f, cortex-m7, cortex-m0, cortex-m4f-gcc, powerpc, armv7, aarch64, x86, "
+            "a target of the configuration, or all that are installed. Repeatable.",
+        ),
+    ] = None,
+    cflags: Annotated[str, Option(help="Compiler flags for the host and every target, after -O2.")] = "",
     cc: Annotated[
         str | None, Option(help="The host compiler, or zig.", show_default="$CC, the system's, or zig")
     ] = None,
@@ -35,12 +43,15 @@ def command(
     from mercygen.report.page import write_html
     from mercygen.report.terminal import progress_bar, show_blocks, show_verdict
     from mercygen.verify import summary
+    from mercygen.verify.catalogue import select_targets
     from mercygen.verify.verification import verify
 
     code = open_code(folder, model)
     settings = options.settings_from(config, rate=code.settings.rate, logs=logs)
     paths = find_logs(log) if log else []
     check_outputs([json, junit, html], [*paths, *code.paths(), options.config_file(config)])
+    flags = split_command(cflags)
+    selection = select_targets(target or [], settings, flags)
     recordings = []
     for path in paths:
         trace, found = load_recordings(path, settings)
@@ -48,7 +59,10 @@ def command(
         recordings += found
 
     with progress_bar() as progress:
-        verification = verify(code, recordings, cflags=split_command(cflags), compiler=cc, progress=progress)
+        verification = verify(
+            code, recordings, cflags=flags, compiler=cc, targets=selection.targets, progress=progress
+        )
+    verification.not_run |= selection.missing
 
     page = summary.page(verification)
     show_blocks(summary.overview(verification))

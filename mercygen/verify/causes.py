@@ -12,7 +12,7 @@ from mercygen.errors import ToolError
 from mercygen.manifest import GeneratedCode
 from mercygen.verify.compare import Mismatch
 from mercygen.verify.script import Words
-from mercygen.verify.targets import Crash, HostTarget, NumbaTarget, Target
+from mercygen.verify.targets import CompiledTarget, Crash, NumbaTarget, Target
 
 
 def likely_cause(
@@ -22,18 +22,21 @@ def likely_cause(
         return "The model lets NaN into this field, and its bits are not portable. Guard it in the model."
     if isinstance(target, NumbaTarget):
         return "The translator and CPython read the model differently. Please report this, with the model."
-    if isinstance(target, HostTarget):
+    if isinstance(target, CompiledTarget):
+        plain = [
+            flag for flag in target.flags if not flag.startswith(("-f", "-O", "-D", "-mfpmath", "-mdaz"))
+        ]
         for flags, cause in (
             (
                 [*target.flags, "-ffp-contract=off"],
                 "The compiler fused a multiply and an add. Build with -ffp-contract=off.",
             ),
             (
-                ["-O0", "-ffp-contract=off"],
+                [*plain, "-O0", "-ffp-contract=off"],
                 "The compiler's flags change the arithmetic: at -O0, without them, the bits are right.",
             ),
         ):
-            if _is_exact(HostTarget(target.toolchain, flags), code, model, script, expected):
+            if _is_exact(target.with_flags(flags), code, model, script, expected):
                 return cause
     return next(_changes(code, model), None) or (
         "The files are as generated, so this compiler or processor rounds differently: "

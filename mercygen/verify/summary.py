@@ -24,7 +24,8 @@ def overview(verification: Verification) -> list[Block]:
             f"{result.steps:,}",
             f"{result.mismatches:,}",
             "FAILED" if result.failure else "exact",
-            " ".join([result.target.compiler, *result.target.flags]),
+            result.target.runs_on,
+            result.target.compiler,
         ]
         for result in verification.results
     ]
@@ -33,7 +34,37 @@ def overview(verification: Verification) -> list[Block]:
     ]
     if edited := code.edited():
         blocks.append(f"Changed since generation: {', '.join(edited)}")
-    return [*blocks, Table(["Target", "Steps", "Mismatches", "Result", "Built with"], rows)]
+    blocks.append(Table(["Target", "Steps", "Mismatches", "Result", "Runs on", "Compiler"], rows))
+    blocks += _costs(verification)
+    return [*blocks, *(f"Not run: {name}. {reason}" for name, reason in verification.not_run.items())]
+
+
+def _costs(verification: Verification) -> list[Block]:
+    costs = [(result.target.name, cost) for result in verification.results for cost in result.costs]
+    rows = [
+        [
+            name,
+            cost.model,
+            *(
+                "none" if figure is None else f"{figure:,}"
+                for figure in (
+                    cost.flash,
+                    cost.state,
+                    cost.params + cost.static_ram,
+                    cost.stack,
+                    cost.instructions_max,
+                    cost.instructions_bound,
+                )
+            ),
+        ]
+        for name, cost in costs
+    ]
+    notes = [
+        "Sizes are in bytes. Most seen and Bound are instructions per step, not cycles.",
+        *(f"No bound for {cost.model} on {name}: {cost.no_bound}." for name, cost in costs if cost.no_bound),
+    ]
+    header = ["Target", "Model", "Flash", "State", "Other RAM", "Stack", "Most seen", "Bound"]
+    return [Table(header, rows, "\n".join(notes))] if rows else []
 
 
 def sections(verification: Verification) -> list[Section]:
@@ -82,6 +113,7 @@ def as_json(verification: Verification) -> dict[str, object]:
         "settings": code.manifest.settings,
         "edited": code.edited(),
         "range_breaches": verification.breaches,
+        "not_run": verification.not_run,
         "targets": [
             {
                 "name": result.target.name,
@@ -90,6 +122,9 @@ def as_json(verification: Verification) -> dict[str, object]:
                 "failure": result.failure,
                 "compiler": result.target.compiler,
                 "flags": list(result.target.flags),
+                "runs_on": result.target.runs_on,
+                **({"instructions_max": result.costs[0].instructions_max} if result.costs else {}),
+                "costs": result.costs,
                 "checks": list(result.checks.values()),
             }
             for result in verification.results

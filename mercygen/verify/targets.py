@@ -1,16 +1,19 @@
 """What can play a script: Numba, and the generated C on this host."""
 
+import copy
 import subprocess
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from mercygen.backends.compiler import LIBRARY_SUFFIX, Compiler
 from mercygen.codegen.model import Model
 from mercygen.codegen.render import render
+from mercygen.errors import ToolError
 from mercygen.manifest import GeneratedCode
 from mercygen.verify import script
 from mercygen.verify.script import Words
@@ -28,6 +31,7 @@ class Target(ABC):
     name: str
     compiler: str  # its version line
     flags: Sequence[str] = ()
+    runs_on = "this computer"
 
     @abstractmethod
     def load(self, code: GeneratedCode, model: Model) -> Player:
@@ -47,12 +51,20 @@ class NumbaTarget(Target):
         return lambda words: script.play(backend, words)
 
 
-class HostTarget(Target):
-    """cffi loads the C in a process of its own, so that it can neither crash ours nor change its rounding."""
-
-    def __init__(self, compiler: Compiler, flags: Sequence[str]) -> None:
-        self.name, self.compiler, self.flags = "host", compiler.version(), flags
+class CompiledTarget(Target):
+    def __init__(self, compiler: Compiler, flags: Sequence[str], name: str = "host") -> None:
+        self.name, self.compiler, self.flags = name, compiler.version(), flags
         self.toolchain = compiler
+
+    def with_flags(self, flags: Sequence[str]) -> Self:
+        """The same target, built with other flags."""
+        other = copy.copy(self)
+        other.flags = flags
+        return other
+
+
+class HostTarget(CompiledTarget):
+    """cffi loads the C in a process of its own, so that it can neither crash ours nor change its rounding."""
 
     def load(self, code: GeneratedCode, model: Model) -> Player:
         library = self.toolchain.build(
@@ -99,7 +111,14 @@ def play_in_process(command: Sequence[str], model: Model, words: Words) -> Words
         done = subprocess.run(command, input=words.tobytes(), capture_output=True, timeout=MAX_PLAY_SECONDS)
     except subprocess.TimeoutExpired:
         raise Crash(f"The code did not finish in {MAX_PLAY_SECONDS} s.") from None
+    except OSError as error:
+        raise ToolError(
+            f"Cannot start {command[0]}: {error.strerror}. Code for another processor needs a runner."
+        ) from None
     if done.returncode != 0 or len(done.stdout) != len(words) * result_width(model) * words.itemsize:
-        said = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
+        lines = done.stderr.decode(errors="replace").strip().splitlines()
+        said = [line for line in lines if "runtime error" in line or line.startswith("SUMMARY")][:1] or lines[
+            -1:
+        ]
         raise Crash(" ".join([f"The code stopped with status {done.returncode}.", *said]))
     return np.frombuffer(done.stdout, words.dtype).reshape(len(words), -1)

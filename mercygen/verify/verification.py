@@ -16,6 +16,7 @@ from mercygen.report.terminal import Progress
 from mercygen.verify import script
 from mercygen.verify.causes import likely_cause
 from mercygen.verify.compare import Mismatch, compare, range_breach
+from mercygen.verify.cross import CortexPlayer, Cost
 from mercygen.verify.script import Operation, Words
 from mercygen.verify.stimuli import Stimulus, built_in, cold_start
 from mercygen.verify.targets import Crash, HostTarget, NumbaTarget, Player, Target
@@ -45,6 +46,7 @@ class Check:
 class TargetResult:
     target: Target
     checks: dict[tuple[str, str], Check] = field(default_factory=dict)
+    costs: list[Cost] = field(default_factory=list)  # on bare metal: the classifier's, then the events'
 
     @property
     def steps(self) -> int:
@@ -67,6 +69,7 @@ class Verification:
     code: GeneratedCode
     results: list[TargetResult]
     breaches: dict[str, str] = field(default_factory=dict)  # the first time that each model left its ranges
+    not_run: dict[str, str] = field(default_factory=dict)  # what was asked for and is not installed, and why
 
     @property
     def passed(self) -> bool:
@@ -104,8 +107,8 @@ def verify(
             results = classifier.add_part(name, start, [x, y, np.isfinite(x) & np.isfinite(y)])
             events.add_part(name, start, [x, y, results[:, label_column]])
             done += len(x)
-    classifier.flush()
-    events.flush()
+    classifier.finish()
+    events.finish()
     return verification
 
 
@@ -134,7 +137,7 @@ class _Bench:
                 raise InputError(
                     f"The model changed after {code.folder} was generated. Generate again."
                 ) from error
-            raise
+            raise BuildError(f"The build for {target.name} stopped. {error}") from None
 
     def add(self, stimulus: Stimulus) -> Words:
         expected = script.play(self.reference, stimulus.script)
@@ -152,6 +155,12 @@ class _Bench:
             start[-1:] = script.set_state(self.unit, self.reference.state)
         stimulus = Stimulus(name, np.vstack([start, script.steps(self.unit, inputs)]), first_step=first_step)
         return self.add(stimulus)[len(start) :]
+
+    def finish(self) -> None:
+        self.flush()
+        for result, player in zip(self.verification.results, self.players, strict=True):
+            if isinstance(player, CortexPlayer):
+                result.costs.append(player.cost())
 
     def flush(self) -> None:
         if not self.waiting:

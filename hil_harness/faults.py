@@ -1,0 +1,163 @@
+"""Seeded faults: where they fall, and how they are put into the gaze and the link."""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from heapq import heappop, heappush
+
+import numpy as np
+
+from mercygen.errors import InputError
+from mercygen.hil_harness import protocol
+from mercygen.hil_harness.links import Link
+from mercygen.hil_harness.options import MILLISECOND, SECOND, Fault, Pace, ReplayOptions, round_trip_budget
+from mercygen.hil_harness.stimulus import Stretch
+
+IN_GAZE = ("dropout", "freeze", "outlier")
+MAX_FAULTS = 10_000
+_KEYS = {"frames": ("loss", "corruption"), "delay_ms": ("delay",), "size": ("outlier",)}
+
+
+@dataclass(frozen=True)
+class Injection:
+    """One fault in its place: the steps from `start` up to `stop`."""
+
+    fault: Fault
+    start: int
+    stop: int
+    delay: int
+
+
+class Plan:
+    """The faults of one replay. They never overlap, so that each finding has one cause."""
+
+    def __init__(self, faults: Sequence[Fault], options: ReplayOptions, pace: Pace, steps: int) -> None:
+        self.injections: list[Injection] = []
+        self.random = np.random.default_rng(options.seed)
+        self._starts: list[int] = []
+        if sum(fault.count for fault in faults) > MAX_FAULTS:
+            raise InputError(f"There are over {MAX_FAULTS:,} faults, which is the limit.")
+        for fault in sorted(faults, key=lambda fault: fault.at is None):
+            delay = round_trip_budget(options.budgets, pace) + pace.period // 2
+            delay = delay if fault.delay_ms is None else round(fault.delay_ms * MILLISECOND)
+            _check(fault, delay, options)
+            length = max(1, round((fault.duration or 0) * pace.rate))
+            for _ in range(fault.count):
+                start = self._place(fault, length, pace.rate, steps)
+                index = bisect_right(self._starts, start)
+                self._starts.insert(index, start)
+                self.injections.insert(index, Injection(fault, start, min(start + length, steps), delay))
+
+    def at(self, step: int) -> Injection | None:
+        index = bisect_right(self._starts, step) - 1
+        return self.injections[index] if index >= 0 and step < self.injections[index].stop else None
+
+    def is_silenced(self, step: int) -> bool:
+        injection = self.at(step)
+        return injection is not None and injection.fault.kind in ("loss", "corruption")
+
+    def disturb(self, stretch: Stretch) -> Stretch:
+        """The stretch with the tracker's faults in it."""
+        here = [
+            each
+            for each in self.injections
+            if each.fault.kind in IN_GAZE and each.start < stretch.end and each.stop > stretch.first
+        ]
+        gaze = stretch.x + 1j * stretch.y if here else np.zeros(0, complex)
+        seen = np.flatnonzero(np.isfinite(gaze))
+        if not len(seen):
+            return stretch
+        extent = float(np.hypot(np.ptp(gaze[seen].real), np.ptp(gaze[seen].imag))) or 1.0
+        for each in here:
+            start = max(each.start - stretch.first, 0)
+            hit = gaze[start : each.stop - stretch.first]
+            last = gaze[seen[max(np.searchsorted(seen, start) - 1, 0)]]
+            if each.fault.kind == "outlier":
+                directions = np.exp(2j * np.pi * self.random.random(len(hit)))
+                hit[:] = np.where(np.isfinite(hit), hit, last) + (each.fault.size or 3 * extent) * directions
+            else:
+                hit[:] = last if each.fault.kind == "freeze" else np.nan
+        return replace(stretch, x=gaze.real, y=gaze.imag)
+
+    def _place(self, fault: Fault, length: int, rate: float, steps: int) -> int:
+        # Free stretches of steps, each as its first start and its last.
+        firsts = np.array([0, *(each.stop for each in self.injections)])
+        lasts = np.array([*self._starts, steps]) - length
+        if fault.at is None:
+            # A clean step on either side shows where the fault began and ended.
+            room = np.maximum(lasts - firsts - 1, 0)
+            if not room.any():
+                raise InputError(
+                    f"The {steps / rate:g} s of this replay have no room for another {fault.kind}."
+                )
+            gap = self.random.choice(len(room), p=room / room.sum())
+            return int(firsts[gap] + 1 + self.random.integers(room[gap]))
+        start = round(fault.at * rate)
+        if start >= steps:
+            raise InputError(
+                f"The {fault.kind} at {fault.at:g} s is after the replay's end at {steps / rate:g} s."
+            )
+        lasts[-1] = steps
+        if not ((firsts <= start) & (start <= lasts)).any():
+            raise InputError(f"The {fault.kind} at {fault.at:g} s overlaps another fault. Move one of them.")
+        return start
+
+
+def _check(fault: Fault, delay: int, options: ReplayOptions) -> None:
+    plain = Fault(kind=fault.kind)
+    for key, kinds in _KEYS.items():
+        if fault.kind not in kinds and getattr(fault, key) != getattr(plain, key):
+            raise InputError(f"Bad fault: `{key}` belongs to {' or '.join(kinds)}, not to {fault.kind}.")
+    if fault.at is not None and fault.count > 1:
+        raise InputError("Bad fault: give `at` for one in its place, or `count` for several at random.")
+    if fault.kind == "reset" and fault.duration is not None:
+        raise InputError("Bad fault: a reset has no `duration`. The device takes as long as it takes.")
+    if fault.kind == "delay" and 2 * delay > options.timeout * SECOND:
+        raise InputError("Bad fault: the delay is over half of the timeout. Raise `timeout` in [replay].")
+
+
+class FaultyLink(Link):
+    """A link with the plan's faults on it. The checks behind it are not told."""
+
+    def __init__(self, link: Link, plan: Plan) -> None:
+        self._link, self._plan = link, plan
+        self._ready: deque[bytes] = deque()
+        self._held: list[tuple[int, bytes]] = []
+
+    def now(self) -> int:
+        return self._link.now()
+
+    def send(self, frame: bytes) -> None:
+        _, kind, step = protocol.header(frame)
+        injection = self._plan.at(step) if kind == protocol.INPUT else None
+        if injection and injection.fault.kind == "reset":
+            self._link.send(protocol.encode(protocol.RESET, step))
+        for passed in self._disturb(frame, injection, "input"):
+            self._link.send(passed)
+
+    def receive(self, until: int) -> bytes | None:
+        if self._held and self._held[0][0] <= self.now():
+            return heappop(self._held)[1]
+        until = min(until, self._held[0][0]) if self._held else until
+        if not self._ready and (frame := self._link.receive(until)) is not None:
+            _, kind, step = protocol.header(frame)
+            injection = self._plan.at(step) if kind == protocol.ANSWER else None
+            self._ready.extend(self._disturb(frame, injection, "answer"))
+        return self._ready.popleft() if self._ready else None
+
+    def _disturb(self, frame: bytes, injection: Injection | None, frames: str) -> list[bytes]:
+        if injection is None or injection.fault.frames != frames:
+            return [frame]
+        match injection.fault.kind:
+            case "loss":
+                return []
+            case "duplicate":
+                return [frame, frame]
+            case "delay":
+                heappush(self._held, (self.now() + injection.delay, frame))
+                return []
+            case "corruption":
+                bit = int(self._plan.random.integers(8 * protocol.HEADER.size, 8 * len(frame)))
+                return [(int.from_bytes(frame, "little") ^ 1 << bit).to_bytes(len(frame), "little")]
+        return [frame]

@@ -1,0 +1,131 @@
+"""What was sent and what came back, for each step that is not yet judged."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+
+from mercygen.hil_harness import protocol
+
+NEVER = -1  # in place of a time
+
+
+@dataclass(slots=True)
+class Entry:
+    """One step. Times are on the link's clock."""
+
+    step: int
+    input: bytes = b""
+    due: int = NEVER
+    sent: int = NEVER
+    answered: int = NEVER
+    looked: int = NEVER  # when the rig last began to wait for the answer, which had not come before then
+    step_time: int = 0
+    output: bytes = b""
+    received: bool = False  # whether the device is known to have had the input
+    lost: bool = False  # whether it is known to have run the step without
+    cold: bool = False  # the device's model started with this step
+    reset: bool = False  # and the rig had not asked for that
+    followed: bool = True  # false where too much was lost to know the device's state
+    corrupt: int = 0
+    duplicate: int = 0
+
+
+class Ledger:
+    """The steps `first` to `end` of one recording. It works out from the answers what the device received."""
+
+    def __init__(self, first: int, end: int, output_bytes: int) -> None:
+        self.entries: dict[int, Entry] = {}
+        self.next = first  # to be sent
+        self.newest = first - 1  # to be answered
+        self.blind = False  # the device has to start cold before it can be followed again
+        self.rebooted = False  # the device has forgotten its pace
+        self._first = self._oldest = first
+        self._end = end
+        self._answer_bytes = protocol.HEADER.size + protocol.STATUS.size + output_bytes + protocol.CRC.size
+        self._origin: int | None = None
+        self._lost = 0
+        self._given_up: set[int] = set()
+
+    def entry(self, step: int) -> Entry:
+        if step not in self.entries:
+            self.entries[step] = Entry(step)
+        return self.entries[step]
+
+    def send(self, payload: bytes, due: int, now: int) -> Entry:
+        entry = self.entry(self.next)
+        entry.input, entry.due, entry.sent = payload, due, now
+        self.next += 1
+        return entry
+
+    def take(self, frame: bytes, looked: int, now: int) -> bool:
+        """Enter a frame from the device. Gives whether it was the first answer to a step."""
+        version, kind, step = protocol.header(frame)
+        if not protocol.intact(frame) or version != protocol.VERSION:
+            self._blame(step).corrupt += 1
+            return False
+        if kind == protocol.IDENTITY or not self._first <= step < self._end or step in self._given_up:
+            return False  # the node runs on after the last input
+        if kind != protocol.ANSWER or len(frame) != self._answer_bytes:
+            self._blame(step).corrupt += 1
+            return False
+        if step < self._oldest or self.entry(step).answered != NEVER:
+            self.entry(max(step, self._oldest)).duplicate += 1
+            return False
+
+        origin, lost, history, step_time = protocol.STATUS.unpack_from(frame, protocol.HEADER.size)
+        if step > self.newest:
+            if step > self.newest + 1 or origin != self._origin:
+                self._follow_gap(step, origin, lost, history)
+            self.newest, self._lost = step, lost
+        entry = self.entries[step]
+        entry.answered, entry.looked, entry.step_time = now, looked, step_time
+        entry.output = frame[protocol.HEADER.size + protocol.STATUS.size : -protocol.CRC.size]
+        entry.received, entry.lost = bool(history & 1), not history & 1
+        entry.followed &= not self.blind
+        return True
+
+    def settle(self, sent_before: int | None) -> list[Entry]:
+        """Remove the oldest steps: those answered, or sent before this time and passed over. None takes all."""
+
+        def is_settled(entry: Entry) -> bool:
+            if sent_before is None or entry.answered != NEVER:
+                return True
+            return entry.step < self.newest and entry.sent < sent_before
+
+        # The latest stays, so that a duplicate or noise has a step to be counted with.
+        steps = range(self._oldest, self.next - (sent_before is not None))
+        settled = list(takewhile(is_settled, map(self.entries.__getitem__, steps)))
+        for entry in settled:
+            if self.entries.pop(entry.step).answered == NEVER:
+                self._given_up.add(entry.step)
+        self._oldest += len(settled)
+        return settled
+
+    def _blame(self, claimed: int) -> Entry:
+        """The step that a damaged frame most likely answers, so that it is not counted as missing too."""
+        waiting = range(max(self.newest + 1, self._oldest), self.next)
+        if claimed not in waiting:
+            unblamed = (step for step in waiting[-protocol.HISTORY_STEPS :] if not self.entries[step].corrupt)
+            claimed = next(unblamed, max(self.next - 1, self._oldest))
+        return self.entry(claimed)
+
+    def _follow_gap(self, step: int, origin: int, lost: int, history: int) -> None:
+        """Work out the steps between the newest answer and this one."""
+        start = self.newest + 1
+        if origin != self._origin:
+            start = min(max(origin, start), step)
+            entry = self.entry(start)
+            entry.cold, entry.reset = True, self._origin is not None and not self.blind
+            self.rebooted = entry.reset
+            self._origin, self._lost, self.blind = origin, 0, False
+
+        told = range(max(start, step + 1 - protocol.HISTORY_STEPS), step + 1)
+        fates = {each: bool(history >> (step - each) & 1) for each in told}
+        untold = range(start, told.start)
+        untold_lost = lost - self._lost - list(fates.values()).count(False)
+        if untold_lost in (0, len(untold)):
+            fates |= dict.fromkeys(untold, untold_lost == 0)
+        elif untold:
+            self.blind = True
+        for each, received in fates.items():
+            entry = self.entry(each)
+            entry.received, entry.lost, entry.followed = received, not received, not self.blind

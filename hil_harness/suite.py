@@ -1,0 +1,79 @@
+"""A suite: several logs against one target, each with its own result."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from mercygen.errors import InputError
+from mercygen.hil_harness.options import Pace, replay_options
+from mercygen.hil_harness.result import Replay
+from mercygen.hil_harness.run import replay
+from mercygen.logs import find_logs
+from mercygen.manifest import GeneratedCode
+from mercygen.report.terminal import Progress
+from mercygen.settings import Settings
+
+
+def plan_suite(paths: Sequence[Path], record: Path | None) -> dict[Path, Path | None]:
+    """Each log with the file for its record. With several logs, or a folder of them, `record` is a folder."""
+    logs = find_logs(paths)
+    if record is None or (len(paths) == 1 and not paths[0].is_dir()):
+        return dict.fromkeys(logs, record)
+    return {log: record / f"{number:03}_{log.stem}.record.csv" for number, log in enumerate(logs, start=1)}
+
+
+def replay_suite(
+    suite: Mapping[Path, Path | None],
+    code: GeneratedCode,
+    settings: Settings,
+    progress: Progress | None = None,
+) -> tuple[list[Replay], list[InputError]]:
+    """The results, and the errors of the logs that could not be played. Those fail, and the others go on.
+
+    After Ctrl-C, or a device that does not answer at all, the remaining logs fail unplayed.
+    """
+    options = replay_options(settings)
+    for pattern in options.per_log:
+        if len(suite) > 1 and not any(log.match(pattern) for log in suite):
+            raise InputError(
+                f"No log matches {pattern!r} of [replay.per_log], so its budgets would go unchecked."
+            )
+
+    def unplayed(log: Path, why: str | None) -> Replay:
+        pace, model = Pace(code.settings.rate, options.speed), code.model
+        return Replay(
+            str(log),
+            options.target,
+            model.name,
+            model.hash,
+            "",
+            pace,
+            options.budgets,
+            0,
+            error=why,
+            interrupted=not why,
+        )
+
+    results: list[Replay] = []
+    unusable: list[InputError] = []
+    ended: Replay | None = None
+    for log, record in suite.items():
+        if ended:
+            results.append(unplayed(log, ended.error))
+            continue
+        try:
+            result = replay(log, code, settings, record=record, progress=progress)
+        except InputError as error:
+            if len(suite) == 1:
+                raise
+            unusable.append(error)
+            results.append(unplayed(log, str(error)))
+            continue
+        except KeyboardInterrupt:
+            result = unplayed(log, None)
+        if len(suite) > 1:
+            result.opening.clear()  # a suite plots no gaze
+        results.append(result)
+        ended = result if result.interrupted or not result.steps else None
+    if len(unusable) == len(suite):
+        raise unusable[0]
+    return results, unusable

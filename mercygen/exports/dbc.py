@@ -5,7 +5,7 @@ import zlib
 from mercygen.codegen.model import Model
 from mercygen.codegen.render import render
 from mercygen.exports import can_frames
-from mercygen.exports.text import one_line
+from mercygen.exports.text import bounds, one_line
 from mercygen.settings import Settings
 
 MAX_NAME_LENGTH = 32
@@ -13,7 +13,7 @@ MAX_NAME_LENGTH = 32
 
 def export(kind: str, model: Model, settings: Settings) -> dict[str, str | bytes]:
     bus = can_frames.describe_bus(model, settings)
-    database = render("can/database.dbc.j2", model, bus=bus, quoted=_quoted, short=_short)
+    database = render("can/database.dbc.j2", model, bus=bus, quoted=_quoted, short=_short, bounds=bounds)
     return {f"{model.prefix}.dbc": database.encode("cp1252", "replace"), **c_files(model, bus)}
 
 

@@ -20,7 +20,7 @@ from mercygen.classifier import Classifier, Result
 from mercygen.codegen.model import load_events
 from mercygen.errors import InputError
 from mercygen.files import check_outputs
-from mercygen.logs import Recording, Trace, find_logs, load_recordings
+from mercygen.logs import Recording, find_logs, load_recordings
 from mercygen.logs.reading import RESULTS_MARK, log_formats, log_stem
 from mercygen.logs.trace import LABEL_WORDS, printable
 from mercygen.logs.writing import RECORDING, check_kind, join_parts, write_table
@@ -99,16 +99,6 @@ def classify_logs(
     return summaries
 
 
-def label_log(log: Path, classifier: Classifier) -> tuple[Trace, list[Recording], list[Result]]:
-    """One log as it was read, its recordings, and all that the classifier says about each."""
-    trace, recordings = load_recordings(log, classifier.settings)
-    return (
-        trace,
-        recordings,
-        classifier.classify_many([(part.x, part.y) for part in recordings], details=True),
-    )
-
-
 class _Target:
     """Where one sort of table goes: into one file, or into a folder with a file for each log."""
 
@@ -163,9 +153,10 @@ def _names(logs: list[Path], given: list[Path]) -> list[str]:
 def _classify_log(job: _Job, settings: Settings, backend: str) -> LogSummary:
     classifier = Classifier(settings, backend)
     try:
-        trace, recordings, results = label_log(job.log, classifier)
+        trace, recordings = load_recordings(job.log, settings)
     except InputError as error:
         return LogSummary(str(job.log), str(error))
+    results = classifier.classify_many([(part.x, part.y) for part in recordings], details=True)
     names = [recording.name for recording in recordings]
     if job.shares_table:
         names = [printable(job.name if len(names) == 1 else f"{job.name}: {name}") for name in names]

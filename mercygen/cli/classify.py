@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @with_log_options
 def command(
-    paths: Annotated[list[Path], Argument(metavar="LOG...", help="Trackers' logs, or folders of them.")],
+    paths: Annotated[list[Path], Argument(metavar="LOG", help="Trackers' logs, or folders of them.")],
     output: Annotated[
         Path,
         Option("--output", "-o", help="A .csv, .parquet or .mf4 file, or a folder for one file per log."),
@@ -38,6 +38,7 @@ def command(
     rate: options.Rate = None,
     parameters: options.Parameters = None,
     json_file: options.JsonFile = None,
+    html: options.HtmlFile = None,
     logs: LogOptions = None,
 ) -> None:
     """Label each step of gaze logs as a fixation or a saccade.
@@ -60,7 +61,7 @@ def command(
             to=to,
             backend=backend,
             executor=executor,
-            reports=[json_file],
+            reports=[json_file, html],
             keep=[options.config_file(config)],
             progress=report,
         )
@@ -68,7 +69,9 @@ def command(
         _write_json(json_file, summaries, settings)
     failed = sum(summary.error is not None for summary in summaries)
     if failed < len(summaries):
-        print("Wrote", " and ".join(str(path) for path in (output, events, json_file) if path))
+        if html:
+            _write_html(html, summaries, settings, backend)
+        print("Wrote", " and ".join(str(path) for path in (output, events, json_file, html) if path))
     if failed:
         if len(summaries) > 1:
             print(f"error: {failed:,} of {len(summaries):,} logs could not be read.", file=sys.stderr)
@@ -94,12 +97,37 @@ def _progress() -> Iterator[Callable[["LogSummary", int], None]]:
 
 
 def _show(summary: "LogSummary") -> None:
-    if summary.error is not None:
+    if summary.error is None:
+        print(f"{summary.description}\n  {_shares(summary.labels)}")
+    else:
         print(f"error: {summary.error}", file=sys.stderr)
-        return
-    steps = sum(summary.labels.values())
-    shares = ", ".join(f"{count / steps:.1%} {word}" for word, count in reversed(summary.labels.items()))
-    print(f"{summary.description}\n  {steps:,} steps: {shares}")
+
+
+def _shares(labels: dict[str, int]) -> str:
+    steps = sum(labels.values())
+    return f"{steps:,} steps: " + ", ".join(f"{n / steps:.1%} {word}" for word, n in reversed(labels.items()))
+
+
+def _write_html(path: Path, summaries: list["LogSummary"], settings: "Settings", backend: str) -> None:
+    from dataclasses import replace
+
+    from mercygen.classifier import Classifier
+    from mercygen.logs import load_recordings
+    from mercygen.report.gaze import gaze_page
+    from mercygen.report.page import write_html
+
+    good = [log for log in summaries if log.error is None]
+    # Read again one by one, so that no more than one log is in memory.
+    recordings = (
+        replace(recording, name=name)
+        for log in good
+        for recording, name in zip(load_recordings(log.log, settings)[1], log.read["recordings"], strict=True)
+    )
+    verdict = _shares({word: sum(log.labels[word] for log in good) for word in good[0].labels})
+    if len(good) < len(summaries):
+        verdict += f"; {len(summaries) - len(good):,} of {len(summaries):,} logs could not be read"
+    notes = (log.error or log.description for log in summaries)
+    write_html(path, gaze_page(verdict, recordings, Classifier(settings, backend), notes))
 
 
 def _write_json(path: Path, summaries: list["LogSummary"], settings: "Settings") -> None:

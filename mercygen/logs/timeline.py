@@ -128,7 +128,8 @@ def _wild(t: Reals) -> Flags:
 def _strays(t: Reals, lost: Flags, within: float) -> Flags:
     """Lost rows so close to a good one that they cannot be samples."""
     close = np.abs(np.diff(t)) <= within * (1 + 1e-6)
-    return lost & (np.append(False, close & ~lost[:-1]) | np.append(close & ~lost[1:], False))
+    beside_good: Flags = np.r_[False, close & ~lost[:-1]] | np.r_[close & ~lost[1:], False]
+    return lost & beside_good
 
 
 def sample_rate(t: Reals, recordings: Iterable[slice], dropped: Counter[str]) -> float:

@@ -1,6 +1,7 @@
 """Gaze among a vehicle's signals: ASAM MDF, and CAN logs with a DBC."""
 
 import io
+import logging
 import re
 import sys
 from collections import Counter, defaultdict
@@ -199,7 +200,8 @@ def _rows(parts: list[pl.DataFrame], layout: Layout, dropped: Counter[str], cont
 
 @cache
 def _quiet_asammdf() -> None:
-    """After refusing a damaged file, asammdf prints a traceback when its half-built object is collected."""
+    """For a damaged file, asammdf logs a traceback, and prints another when its object is collected."""
+    logging.getLogger("asammdf").setLevel(logging.CRITICAL)
     usual = sys.unraisablehook
 
     def hook(failure: "sys.UnraisableHookArgs") -> None:

@@ -80,7 +80,8 @@ def test_events_are_on_the_logs_clock(cli):
 def test_each_recording_starts_cold_and_its_name_stays_text(cli):
     second = gaze_logs.pupil_surface("<b>\x1b[2J", day=3).partition("\n")[2]
     Path("gaze.csv").write_text(gaze_logs.pupil_surface("=cmd()") + second)
-    assert cli("classify", "gaze.csv", "-o", "out.csv").status == 0
+    assert cli("classify", "gaze.csv", "-o", "out.csv", "--html", "out.html").status == 0
+    assert "&lt;b&gt;?[2J" in Path("out.html").read_text(encoding="utf-8")
     first, second = pl.read_csv("out.csv").partition_by("recording")
     assert (first["recording"][0], second["recording"][0]) == ("'=cmd()", "<b>?[2J")
     assert first["label"].to_list() == second["label"].to_list()

@@ -64,6 +64,8 @@ class Classifier:
     def classify_many(
         self, recordings: Iterable[tuple[ArrayLike, ArrayLike]], workers: int = 1, details: bool = False
     ) -> list[Result]:
+        if workers < 1:
+            raise InputError(f"workers must be at least 1, not {workers}.")
         pairs = [_coordinates(x, y) for x, y in recordings]
         if self._host_only:
             from mercygen.backends.bmm import classify_bmm

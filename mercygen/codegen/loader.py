@@ -125,7 +125,7 @@ class Program:
             raise
         except SyntaxError as error:
             raise InputError(f"{path}:{error.lineno or 1}: {error.msg}") from None
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             lines = [
                 frame.lineno
                 for frame in traceback.extract_tb(error.__traceback__)

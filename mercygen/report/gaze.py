@@ -210,7 +210,7 @@ def _mixture_and_path(
         return picture(
             drawn,
             "Left: the speeds of that stretch, with the model's weighted densities and its median threshold. "
-            "Right: its scan path. A disc's area is a fixation's duration, and a ring's radius is its spread.",
+            "Right: its scan path. A disc's area is a fixation's duration; a ring's radius is its spread.",
         )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import LogFormatter
 
 from mercygen.report.page import Picture
 
@@ -40,6 +41,10 @@ def figure(height: float) -> Iterator[Figure]:
 
 
 def picture(drawn: Figure, caption: str) -> Picture:
+    for axis in (axis for axes in drawn.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatter):  # its labels would be unparsed maths
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(LogFormatter())
     png = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -1,0 +1,137 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from models_in_docs import USER_MODEL
+
+import mercygen
+from mercygen.codegen import c_text
+from mercygen.codegen.model import load_model
+from mercygen.codegen.render import core_files
+from mercygen.errors import InputError
+from mercygen.settings import Settings
+
+LAST_LINE = len(USER_MODEL.splitlines())
+
+
+def translate(tmp_path, text, **settings):
+    path = tmp_path / "mine.py"
+    path.write_text(text, encoding="utf-8")
+    return load_model(Settings(model=str(path), **settings))
+
+
+@pytest.mark.parametrize(
+    ("statement", "remedy"),
+    [
+        ("while seen: pass", "for i in range"),
+        ("state.last_x = 0.0", "Real(0.0)"),
+        ("state.last_x = max(x, 0.5)", "Real(0.5)"),
+        ("state.last_x = 1.0 if seen else x", "Real(1.0)"),
+        ("state.last_x = x ** 2", "x * x"),
+        ("state.last_x = x + out.label", "mixes Real and UInt8"),
+        ("state.last_x = x * 1e39", "finite, normal float32"),
+        ("state.last_x = x // 2", "not defined on Real"),
+        ("state.last_x = float(x)", "not in the subset"),
+        ("state.last_x = [x, y][0]", "not a variable or a field"),
+        ("state.lastx = x", "Did you mean 'last_x'"),
+        ("state.last_x = missing", "NameError"),
+        ("out.label = UInt8(x)", "no portable cast"),
+        ("out.label = out.label + 256", "0 to 255"),
+        ("out.label = out.label << 8", "below 8"),
+        ("out.label = out.label // out.label", "by a constant"),
+        ("if x: pass", "Compare it"),
+        ("params.limit = x", "belong to the caller"),
+        ("step(state, params, x, y, valid, out)", "calls itself"),
+        ("double = x", "reserved in C"),
+        ("größe = x", "portable C name"),
+        ("x, y = y, x", "one name at a time"),
+        ("print(x)", "not in the subset"),
+        ("for i in range(out.label): pass", "must be a constant"),
+        ("for i in range(3): state.last_x = x * i", "loop counter"),
+        ("seen = x", "where bool is needed"),
+        ("x = = 1", "invalid syntax"),
+    ],
+)
+def test_refusal_names_file_line_and_remedy(tmp_path, statement, remedy):
+    with pytest.raises(InputError, match=rf"mine\.py:{LAST_LINE + 1}: .*{re.escape(remedy)}"):
+        translate(tmp_path, f"{USER_MODEL}    {statement}\n")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("    state.has_last = False\n", "", "must set `state.has_last`"),
+        ("    out.label = NO_DECISION\n", "", "must set `out.label`"),
+        ("params.limit / RATE", "out.threshold", "may read `out.threshold`"),
+        (
+            "    state.has_last = seen",
+            "    if seen:\n        z = x\n    state.last_x = z",
+            "may have no value",
+        ),
+        ("valid: bool, out", "ok: bool, valid: bool, out", "This must be `def step"),
+        ("def init", "def start", "A model needs `def init"),
+        ("class State", "class Memory", "State"),
+        ("default=50.0", "default=-1.0", "outside its range"),
+        (", range=(0.0, 1e6)", "", "give it a `range`"),
+        ("    limit: Real", "    limit: float", "its type must be"),
+        ("threshold", "delta", "Output needs"),
+        ("import RATE,", "import Nothing, RATE,", "ImportError"),
+        ("\n\n@struct\nclass Params", "\nraise SystemExit(0)\n@struct\nclass Params", "SystemExit"),
+    ],
+)
+def test_incomplete_models_are_refused(tmp_path, old, new, message):
+    assert old in USER_MODEL
+    with pytest.raises(InputError, match=re.escape(message)):
+        translate(tmp_path, USER_MODEL.replace(old, new))
+
+
+def test_an_index_must_stay_inside_its_array(tmp_path):
+    text = USER_MODEL.replace(
+        "class State:", 'class State:\n    past: list[Real] = field("", range=(0, 1), length=3)'
+    )
+    text = text.replace(
+        "    state.has_last = False", "    for i in range(3):\n        state.past[i + 1] = Real(0)"
+    )
+    with pytest.raises(InputError, match="reaches 1 to 3, but the length is 3"):
+        translate(tmp_path, text)
+
+
+def test_the_c_keeps_names_and_comments(tmp_path):
+    source = core_files(translate(tmp_path, USER_MODEL, prefix="own"))["own.c"]
+    assert "/* Comments and names carry over into the C. */" in source
+    assert "const own_bool seen = own_usable(x, y, valid);" in source
+
+
+def test_an_option_leaves_out_its_dead_branch():
+    def source(**options):
+        return core_files(load_model(Settings(algorithm="mercy-2016", options=options)))["mercy.c"]
+
+    assert "moving_average" in source()
+    assert "moving_average" not in source(variances_only=True)
+
+
+def test_a_model_imports_from_beside_it_and_is_reloaded_when_that_changes(tmp_path):
+    text = USER_MODEL.replace("params.limit / RATE", "limit()").replace(
+        "from mercygen.subset", "from beside import limit\nfrom mercygen.subset"
+    )
+    (tmp_path / "mine.py").write_text(text)
+    for value in (0.1, 0.2):
+        (tmp_path / "beside.py").write_text(
+            f"from mercygen.subset import Real\ndef limit() -> Real:\n    return Real({value})\n"
+        )
+        assert mercygen.classify([0], [0], dtype="float64", model=tmp_path / "mine.py").threshold[0] == value
+
+
+@given(st.floats(width=32, allow_nan=False, allow_infinity=False))
+def test_float_literals_are_exact(value):
+    assert np.float32(c_text.literal(np.float32(value), "p").removesuffix("f")) == value
+
+
+@given(st.text(alphabet="*/?\\\n\r\0 aé\u2028", max_size=300))
+def test_any_text_stays_inside_its_comment(text):
+    comment = c_text.comment(text)
+    assert comment.isascii()
+    assert comment.index("*/") == len(comment) - 2
+    assert not re.search(r"/\*|//|\?\?|\\\n|\r|\0", comment[2:])

@@ -1,0 +1,79 @@
+"""`demo`: the main job from end to end, on a simulated drive."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from mercygen import hil_harness
+from mercygen.backends.compiler import host_compiler
+from mercygen.classifier import Classifier
+from mercygen.errors import InputError
+from mercygen.files import write_atomically
+from mercygen.generation import generate
+from mercygen.hil_harness import report as replay_report
+from mercygen.logs import Recording
+from mercygen.report.gaze import gaze_sections
+from mercygen.report.page import Page, Section, write_html
+from mercygen.report.terminal import Progress
+from mercygen.settings import Settings
+from mercygen.simulate import simulate_drive
+from mercygen.verify import summary
+from mercygen.verify.catalogue import GET_EXTRA, find_target
+from mercygen.verify.verification import Verification, verify
+
+DRIVE_SECONDS = 120.0
+NAME = "Simulated drive"
+
+
+@dataclass(frozen=True)
+class Demo:
+    verification: Verification
+    replay: hil_harness.Replay
+    page: Page
+    code: Path
+    log: Path
+    report: Path
+
+
+def run_demo(
+    folder: Path | str,
+    settings: Settings | None = None,
+    seconds: float = 5.0,
+    progress: Progress = lambda doing, done, total: None,
+) -> Demo:
+    """Generate into `folder`, verify on the whole drive, replay `seconds` of it in real time, and report."""
+    folder, settings = Path(folder), settings or Settings()
+    host_compiler()  # without one, stop before anything is written
+    drive = simulate_drive(DRIVE_SECONDS, settings.rate)
+    recording = Recording(NAME, drive.t, drive.x, drive.y)
+    log, report = folder / "simulated_drive.csv", folder / "report.html"
+    if report.is_file() and b"<footer>mercygen " not in report.read_bytes():
+        raise InputError(f"{report} was not written by mercygen. Move it, or use another folder.")
+
+    code = generate(folder / "gen", settings)
+    table = pl.DataFrame({"t": drive.t, "x": drive.x, "y": drive.y}, nan_to_null=True)
+    write_atomically(log, table.write_csv())
+    target = find_target("cortex-m4f", settings)
+    verification = verify(code, [recording], targets=[target] if target else [], progress=progress)
+    if target is None:
+        verification.not_run["cortex-m4f"] = GET_EXTRA
+    replay = hil_harness.replay(
+        recording, code, settings, target="in-process", duration=seconds, progress=progress
+    )
+
+    about = "The gaze comes from mercygen's seeded simulator, not from a person or a tracker."
+    gaze, *pictures = gaze_sections([recording], Classifier(settings))
+    page = Page(
+        f"{code.model.name} on a simulated drive",
+        f"{summary.verdict(verification)}\nReplay: {replay_report.verdict(replay)}",
+        verification.passed and replay.passed,
+        [
+            Section(gaze.title, [about, *gaze.blocks]),
+            *pictures,
+            *hil_harness.sections(replay),
+            *summary.sections(verification),
+        ],
+    )
+    write_html(report, page)
+    return Demo(verification, replay, page, code.folder, log, report)

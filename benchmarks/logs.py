@@ -133,6 +133,14 @@ def speed(folder: Path) -> None:
 
     compare("74 drives to Parquet, against polars with its defaults", classify, polars_alone)
     compare("  against polars with our compression", classify, partial(polars_alone, compression="snappy"))
+
+    def polars_to_one_file() -> None:
+        for log in logs:
+            pl.read_csv(log)
+        pl.concat(tables).write_parquet(folder / "all.parquet")
+
+    to_one_file = partial(classify_logs, [folder / "fleet"], folder / "out.parquet")
+    compare("  to one file, against polars with its defaults", to_one_file, polars_to_one_file)
     command = ("-m", "mercygen", "classify", write_drive(folder / "short.csv", 300), "-o", folder / "out.csv")
     imports = ("-c", "import numpy, polars, cffi")
     compare("a five-minute log, against the imports", partial(python, *command), partial(python, *imports), 5)

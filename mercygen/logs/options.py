@@ -38,17 +38,12 @@ class LogOptions(Table, frozen=True, kw_only=True):
     tolerance: Annotated[float, Meta(gt=0.0, le=1.0)] | None = None  # see `resample`
 
 
-def unpacked_limit(packed: int) -> int:
-    """The most bytes that a compressed file of this size may hold."""
-    return min(MAX_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * packed))
-
-
 def check_unpacked(unpacked: int, packed: int) -> None:
-    """Refuse a compressed file that holds more than any log of its size does."""
-    if unpacked > unpacked_limit(packed):
+    """Refuse compressed data that holds more than any log of its size does."""
+    if unpacked > min(MAX_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * packed)):
         raise InputError(
-            f"It unpacks to over {unpacked_limit(packed) >> 20:,} MiB, the limit for a file of its size. "
-            "If it is a log, store it uncompressed."
+            f"It unpacks to over {MAX_EXPANSION} times its size, or over {MAX_BYTES >> 30} GiB. "
+            "If it is a log, store it uncompressed, or split it."
         )
 
 

@@ -14,7 +14,7 @@ import polars as pl
 from mercygen.errors import InputError
 from mercygen.logs import arrays, text, vehicle
 from mercygen.logs.formats import Formats
-from mercygen.logs.options import MAX_BYTES, LogOptions, check_unpacked, unpacked_limit
+from mercygen.logs.options import MAX_BYTES, LogOptions, check_unpacked
 from mercygen.logs.resampling import resample
 from mercygen.logs.samples import Rows, to_trace
 from mercygen.logs.trace import Recording, Trace, printable
@@ -141,12 +141,12 @@ def _read_file(path: Path, formats: Formats) -> Rows:
 
 
 def _gunzip(packed: bytes) -> bytes:
-    unpacked = io.BytesIO()
+    source, unpacked = io.BytesIO(packed), io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
-            while unpacked.tell() <= unpacked_limit(len(packed)) and unpacked.write(stream.read(1 << 20)):
-                pass
+        with gzip.GzipFile(fileobj=source) as stream:
+            while unpacked.write(stream.read(1 << 20)):
+                # Judging by the part read so far stops a bomb early. It allows for a start that packs well.
+                check_unpacked(unpacked.tell(), min(len(packed), 3 * source.tell()))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"It is a gzip file that is damaged or cut off: {error}.") from None
-    check_unpacked(unpacked.tell(), len(packed))
     return unpacked.getvalue()

@@ -23,7 +23,7 @@ class Settings(Table, frozen=True, kw_only=True):
     """One configuration. The part that uses a table checks it, with `read_table`."""
 
     version: int = FORMAT_VERSION
-    algorithm: str = "mercy-2016"
+    algorithm: str = "mercy"
     model: str | None = None  # a user's model file, which takes the algorithm's place
     dtype: Literal["float32", "float64"] = "float32"
     rate: Annotated[float, msgspec.Meta(ge=1.0, le=2000.0)] = 25.0

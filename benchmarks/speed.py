@@ -1,6 +1,6 @@
-"""The classifier through each Python interface, beside plain C and pymovements. `--full` adds ten times the size.
+"""The classifier through each Python interface, beside plain C and pymovements.
 
-Contenders take turns in one run, and each one's best time counts. Labels and thresholds are returned.
+`--full` adds ten times the size. Contenders take turns in one run, and each one's best time counts.
 """
 
 import sys
@@ -19,7 +19,7 @@ from mercygen.backends.native import load_function, pointer, processor_flags
 
 GAZE = Path(__file__).resolve().parents[2] / "shared" / "gaze"
 STUDY, DRIVES = 3_200_000, 74  # the size of the 2016 study
-# What brings each set's fixation speeds near those of the paper's camera, as mercy-2016 and the baseline need.
+# What brings each set's fixation speeds near those of the paper's camera, as its equations need.
 SCALES = {"lund": 0.15, "hmr": 300.0, "irf": 5.0}
 
 Pair = tuple[Array, Array]
@@ -85,9 +85,8 @@ def bulk(name: str, samples: int) -> None:
     )
     print(f"\n{name}, {samples:,} samples")
     for contender, seconds in times.items():
-        print(
-            f"  {contender:28}{seconds / samples * 1e9:7.2f} ns a sample {times['plain C'] / seconds:6.1f}x plain C"
-        )
+        ratio = times["plain C"] / seconds
+        print(f"  {contender:28}{seconds / samples * 1e9:7.2f} ns a sample {ratio:6.1f}x plain C")
     print(f"  two threads against one{times['classify_many'] / times['classify_many, 2 threads']:31.2f}x")
 
 
@@ -108,9 +107,8 @@ def against_pymovements(name: str) -> None:
     )
     print(f"\npymovements {pymovements.__version__}, {name}")
     for detector in ("ivt", "microsaccades"):
-        print(
-            f"  {detector:28}{times[detector] / STUDY * 1e9:7.0f} ns a sample; mercy is {times[detector] / times['mercy']:.0f}x as fast"
-        )
+        each, ratio = times[detector] / STUDY * 1e9, times[detector] / times["mercy"]
+        print(f"  {detector:28}{each:7.0f} ns a sample; mercy is {ratio:.0f}x as fast")
 
 
 def backends(name: str) -> None:
@@ -131,9 +129,8 @@ def backends(name: str) -> None:
             },
             rounds=1 if backend == "python" else 9,
         )
-        print(
-            f"  {backend:10}{times['short'] * 1e6:11.0f} µs{times['drive'] * 1e3:15.2f} ms{times['stream'] / len(samples) * 1e6:13.2f} µs"
-        )
+        log, whole, step = times["short"] * 1e6, times["drive"] * 1e3, times["stream"] / len(samples) * 1e6
+        print(f"  {backend:10}{log:11.0f} µs{whole:15.2f} ms{step:13.2f} µs")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Each command is the function `command` in the module of its name. Those modules 
 numerical libraries inside the function, so that `--help` is quick.
 """
 
+import io
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -45,6 +46,8 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. What the user can mend is one message, never a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot take every name in a log
     try:
         app(args=arguments, prog_name="mercygen")
     except (MercygenError, OSError) as error:

@@ -28,8 +28,8 @@ void rig_frame_seal(rig_frame *frame, uint8_t kind, uint32_t step, size_t payloa
 
     frame->bytes[0] = RIG_VERSION;
     frame->bytes[1] = kind;
-    rig_put32(&frame->bytes[2], step);
-    rig_put32(&frame->bytes[covered], rig_crc32(frame->bytes, covered));
+    rig_put(&frame->bytes[2], 4u, step);
+    rig_put(&frame->bytes[covered], 4u, rig_crc32(frame->bytes, covered));
     frame->length = covered + RIG_CRC_BYTES;
 }
 

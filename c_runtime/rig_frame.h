@@ -28,7 +28,12 @@
 #define RIG_HEADER_BYTES 6u
 #define RIG_CRC_BYTES 4u
 #define RIG_PACE_BYTES 8u
-#define RIG_IDENTITY_BYTES 5u
+#define RIG_IDENTITY_BYTES 4u
+/* An answer's payload is four numbers, then the outputs. */
+#define RIG_ORIGIN_AT 0u
+#define RIG_LOST_AT 4u
+#define RIG_HISTORY_AT 8u
+#define RIG_STEP_TIME_AT 12u
 #define RIG_STATUS_BYTES 16u
 #define RIG_ANSWER_BYTES (RIG_STATUS_BYTES + RIG_OUTPUT_BYTES)
 /* An answer is the longest frame: it outgrows an input even with the two outputs that every model has. */
@@ -40,15 +45,26 @@ typedef struct {
     uint8_t bytes[RIG_MAX_FRAME_BYTES];
 } rig_frame;
 
-static inline uint32_t rig_get32(const uint8_t *bytes)
+static inline uint64_t rig_get(const uint8_t *bytes, size_t count)
 {
-    return bytes[0] | ((uint32_t)bytes[1] << 8) | ((uint32_t)bytes[2] << 16) | ((uint32_t)bytes[3] << 24);
+    uint64_t value = 0u;
+
+    for (size_t i = count; i > 0u; i--) {
+        value = (value << 8) | bytes[i - 1u];
+    }
+    return value;
 }
 
-static inline void rig_put32(uint8_t *bytes, uint32_t value)
+static inline uint32_t rig_get32(const uint8_t *bytes)
 {
-    for (unsigned i = 0u; i < 4u; i++) {
-        bytes[i] = (uint8_t)(value >> (8u * i));
+    return (uint32_t)rig_get(bytes, 4u);
+}
+
+static inline void rig_put(uint8_t *bytes, size_t count, uint64_t value)
+{
+    for (size_t i = 0u; i < count; i++) {
+        bytes[i] = (uint8_t)value;
+        value >>= 8;
     }
 }
 

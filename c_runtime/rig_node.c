@@ -3,19 +3,18 @@
 void rig_node_init(rig_node *node, rig_port *port)
 {
     node->port = port;
-    node->self_test_passed = rig_model_self_test();
     node->running = false;
-    node->period = RIG_PERIOD_NS;
-    node->grace = RIG_PERIOD_NS;
+    node->period = 0u;
 }
 
 /* Run the next step. Without `input` it is a lost sample. */
 static void run_step(rig_node *node, const uint8_t *input, bool answer)
 {
+    static const uint8_t lost_sample[RIG_INPUT_BYTES] = {0u};
     rig_frame frame;
     uint8_t *const payload = &frame.bytes[RIG_HEADER_BYTES];
 
-    rig_model_set_input(&node->model, input);
+    rig_model_set_input(&node->model, (input != NULL) ? input : lost_sample);
     rig_port_start_watch(node->port);
     rig_model_step(&node->model);
     const uint64_t took = rig_port_stop_watch(node->port);
@@ -23,10 +22,10 @@ static void run_step(rig_node *node, const uint8_t *input, bool answer)
     node->history = (node->history << 1) | ((input != NULL) ? 1u : 0u);
     node->lost += (input != NULL) ? 0u : 1u;
     if (answer) {
-        rig_put32(&payload[0], node->origin);
-        rig_put32(&payload[4], node->lost);
-        rig_put32(&payload[8], node->history);
-        rig_put32(&payload[12], (took < UINT32_MAX) ? (uint32_t)took : UINT32_MAX);
+        rig_put(&payload[RIG_ORIGIN_AT], 4u, node->origin);
+        rig_put(&payload[RIG_LOST_AT], 4u, node->lost);
+        rig_put(&payload[RIG_HISTORY_AT], 4u, node->history);
+        rig_put(&payload[RIG_STEP_TIME_AT], 4u, (took < UINT32_MAX) ? took : UINT32_MAX);
         rig_model_get_output(&node->model, &payload[RIG_STATUS_BYTES]);
         rig_frame_seal(&frame, RIG_ANSWER, node->next, RIG_ANSWER_BYTES);
         rig_port_send(node->port, &frame);
@@ -60,8 +59,7 @@ static void send_identity(rig_node *node, uint32_t step)
 {
     rig_frame frame;
 
-    rig_put32(&frame.bytes[RIG_HEADER_BYTES], RIG_HASH);
-    frame.bytes[RIG_HEADER_BYTES + 4u] = node->self_test_passed ? 1u : 0u;
+    rig_put(&frame.bytes[RIG_HEADER_BYTES], 4u, RIG_HASH);
     rig_frame_seal(&frame, RIG_IDENTITY, step, RIG_IDENTITY_BYTES);
     rig_port_send(node->port, &frame);
 }

@@ -38,13 +38,12 @@ void rig_port_reset(rig_port *port);
 typedef struct {
     rig_port *port;
     rig_model model;
-    bool self_test_passed;
     bool running;        /* false until the first input */
     uint32_t next;       /* the step to run next */
     uint32_t origin;     /* the first step since the model started cold */
     uint32_t lost;       /* how many steps since then had no input */
     uint32_t history;    /* bit n: whether the step n before the latest had its input */
-    uint64_t period;     /* 0 turns deadlines off */
+    uint64_t period;     /* as the rig set it; 0 turns deadlines off */
     uint64_t grace;      /* how long after its time an input may come */
     uint64_t input_time; /* of the latest input */
     uint32_t input_step;

@@ -158,6 +158,8 @@ class FaultyLink(Link):
                 heappush(self._held, (self.now() + injection.delay, frame))
                 return []
             case "corruption":
-                bit = int(self._plan.random.integers(8 * protocol.HEADER.size, 8 * len(frame)))
-                return [(int.from_bytes(frame, "little") ^ 1 << bit).to_bytes(len(frame), "little")]
+                damaged = bytearray(frame)
+                # The lowest bit, since on CAN a flag has no other.
+                damaged[self._plan.random.integers(protocol.HEADER.size, len(frame))] ^= 1
+                return [bytes(damaged)]
         return [frame]

@@ -17,12 +17,10 @@ from mercygen.hil_harness.result import Mismatch, Replay
 from mercygen.hil_harness.stimulus import Stretch
 from mercygen.hil_harness.timing import Drift
 
-PLOTTED_STEPS = 15_000
-
 _FACTS = np.dtype(
     [
         (name, np.int64)
-        for name in ("step", "due", "sent", "answered", "looked", "step_time", "corrupt", "duplicate")
+        for name in ("step", "due", "sent", "left", "answered", "looked", "step_time", "corrupt", "duplicate")
     ]
     + [(name, np.bool_) for name in ("received", "lost", "cold", "reset", "followed")]
 )
@@ -97,8 +95,6 @@ class Judge:
                 result.injected[finding] += int(counts.sum() - own.sum())
                 if own.any():
                     result.first_steps.setdefault(finding, int(facts["step"][own > 0][0]))
-        if stretch.first == 0 and result.steps < PLOTTED_STEPS:
-            result.opening.append((inputs, outputs))
         result.steps += len(entries)
         if result.steps == stretch.end:
             self._drift, self._worst_drift = Drift(), result.drift_ms or 0.0
@@ -138,7 +134,7 @@ class Judge:
         result.step_time.add(facts["step_time"][answered])
         result.round_trip.add(round_trip[returned])
         # By default an answer is late only if the rig saw it absent: the rig itself may have been held up.
-        waited = facts["looked"] - facts["sent"] if budgets.round_trip_ms is None else round_trip
+        waited = facts["looked"] - facts["left"] if budgets.round_trip_ms is None else round_trip
         missed, lost = facts["step_time"] > pace.period, facts["lost"]
         if pace.speed:
             lateness, tick = facts["sent"] - facts["due"], float(pace.tick)
@@ -146,7 +142,7 @@ class Judge:
             self._drift.add(lateness)
             result.drift_ms = max(self._worst_drift, self._drift.ms, key=abs)
             too_late = (
-                lost & (lateness > pace.period / 2) & pace.real_time
+                lost & (facts["left"] - facts["due"] > pace.period / 2) & pace.real_time
             )  # so the rig's fault, not the link's
             missed |= too_late | (lateness > tick) | (returned & (facts["answered"] - facts["due"] > tick))
             lost = lost & ~too_late

@@ -16,6 +16,7 @@ class Entry:
     input: bytes = b""
     due: int = NEVER
     sent: int = NEVER
+    left: int = NEVER  # when sending was over
     answered: int = NEVER
     looked: int = NEVER  # when the rig last began to wait for the answer, which had not come before then
     step_time: int = 0
@@ -64,7 +65,7 @@ class Ledger:
             return False
         if kind == protocol.IDENTITY or not self._first <= step < self._end or step in self._given_up:
             return False  # the node runs on after the last input
-        if kind != protocol.ANSWER or len(frame) != self._answer_bytes:
+        if kind != protocol.ANSWER or len(frame) != self._answer_bytes or step > self.next + protocol.MAX_GAP:
             self._blame(step).corrupt += 1
             return False
         if step < self._oldest or self.entry(step).answered != NEVER:
@@ -84,7 +85,7 @@ class Ledger:
         return True
 
     def settle(self, sent_before: int | None) -> list[Entry]:
-        """Remove the oldest steps: those answered, or sent before this time and passed over. None takes all."""
+        """Take the oldest steps: those answered, or sent before this time and passed over. None is all."""
 
         def is_settled(entry: Entry) -> bool:
             if sent_before is None or entry.answered != NEVER:

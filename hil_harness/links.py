@@ -13,7 +13,7 @@ class DeviceError(Exception):
 
 
 class Link(ABC):
-    """Carries whole frames to and from a node, and keeps the time. It raises DeviceError if the device is gone."""
+    """Carries whole frames to and from a node, and keeps the time. A broken one raises DeviceError."""
 
     local = False  # whether the node competes with other programs for this computer
 
@@ -31,8 +31,6 @@ class Link(ABC):
 
 class InProcessLink(Link):
     """The node of `library`, whose loop runs and sleeps inside these calls."""
-
-    local = True
 
     def __init__(self, library: Path) -> None:
         self._ffi = shared_ffi()

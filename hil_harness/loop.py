@@ -28,8 +28,7 @@ class Loop:
     batch: int  # steps that are judged at a time
     is_silenced: Callable[[int], bool]  # whether an injected fault keeps a step from being answered
     stop: Event
-    self_test_passed: bool = True
-    _heard: int = field(default=0, init=False)
+    _silent_since: int | None = field(default=None, init=False)  # the first input after the latest answer
     _rubbish: int = field(default=0, init=False)
     _greetings: int = field(default=0, init=False)
 
@@ -45,7 +44,7 @@ class Loop:
 
     def shake_hands(self) -> None:
         """Stop the node, so that its next input starts it cold, and check what it runs."""
-        link, self._rubbish = self.link, 0
+        link, self._silent_since, self._rubbish = self.link, None, 0
         self._greetings += 1
         again = link.now()
         give_up = again + self.timeout
@@ -67,15 +66,14 @@ class Loop:
     def _check_identity(self, frame: bytes) -> None:
         if frame[0] != protocol.VERSION or len(protocol.payload(frame)) != protocol.IDENTIFICATION.size:
             raise DeviceError(
-                f"Stale firmware: the device speaks protocol version {frame[0]}, and this rig {protocol.VERSION}."
+                f"Stale firmware: the device speaks protocol {frame[0]}, and this rig {protocol.VERSION}."
             )
-        found, passed = protocol.IDENTIFICATION.unpack(protocol.payload(frame))
+        (found,) = protocol.IDENTIFICATION.unpack(protocol.payload(frame))
         if found != self.model_hash:
             raise DeviceError(
-                f"Stale firmware: the device runs model {found:08X}, and the reference is {self.model_hash:08X}. "
+                f"Stale firmware: the device runs model {found:08X}, not {self.model_hash:08X}. "
                 "Generate the code again, and rebuild the device from it."
             )
-        self.self_test_passed &= passed
 
     def _send_pace(self, kind: int) -> None:
         period = round(self.pace.tick / 1000) if self.pace.real_time else 0
@@ -91,7 +89,7 @@ class Loop:
         for index, payload in enumerate(inputs):
             frame = protocol.encode(protocol.INPUT, ledger.next, payload)
             if epoch is None:
-                epoch = self._heard = link.now() + 2 * SPIN * bool(numerator)
+                epoch = link.now() + 2 * SPIN * bool(numerator)
             due = epoch + index * numerator // denominator if numerator else NEVER
             while (now := link.now()) < due and not self.stop.is_set():
                 self._listen(ledger, due - SPIN, now)
@@ -99,12 +97,12 @@ class Loop:
                 return
             entry = ledger.send(payload, due, now)
             link.send(frame)
+            entry.left = link.now()
 
-            if self.is_silenced(entry.step):
-                self._heard = now
-            else:
-                self._await(ledger, entry, (due if real_time else now) + patience)
-                if entry.answered == NEVER and now - self._heard > self.timeout:
+            if not self.is_silenced(entry.step):
+                silent_since = self._silent_since = now if self._silent_since is None else self._silent_since
+                self._await_answer(ledger, entry, (due if real_time else now) + patience)
+                if self._silent_since is not None and now - silent_since > self.timeout:
                     raise self._silence(f"stopped answering after {ledger.newest + 1:,} steps")
             if ledger.blind or ledger.rebooted:
                 self._send_pace(protocol.START if ledger.blind else protocol.PACE)
@@ -112,7 +110,7 @@ class Loop:
             if (index + 1) % self.batch == 0:
                 judge(ledger.settle(now - self.timeout))
 
-    def _await(self, ledger: Ledger, entry: Entry, until: int) -> None:
+    def _await_answer(self, ledger: Ledger, entry: Entry, until: int) -> None:
         """Listen until the step is answered: at least once, even when the rig is behind."""
         while entry.answered == NEVER:
             now = self.link.now()
@@ -123,15 +121,12 @@ class Loop:
 
     def _drain(self, ledger: Ledger) -> None:
         """Wait for the answers that are still out, and a moment longer for a duplicate of the last."""
+        give_up = self.link.now() + self.timeout
         for entry in list(ledger.entries.values()):
-            while entry.sent != NEVER and entry.answered == NEVER and not entry.corrupt and not entry.lost:
-                give_up = self._heard + (self.pace.period if self.is_silenced(entry.step) else self.timeout)
-                if self.link.now() >= give_up:
-                    break
-                self._listen(ledger, give_up, self.link.now())
-        until = self.link.now() + GLANCE
-        while (now := self.link.now()) < until:
-            self._listen(ledger, until, now)
+            if entry.sent != NEVER and not entry.lost:
+                until = entry.sent + self.pace.period if self.is_silenced(entry.step) else give_up
+                self._await_answer(ledger, entry, until)
+        self._await_answer(ledger, Entry(NEVER), self.link.now() + GLANCE)
 
     def _listen(self, ledger: Ledger, until: int, now: int) -> None:
         longest = GLANCE if ledger.newest + 1 < ledger.next else NAP
@@ -139,7 +134,7 @@ class Loop:
         if frame is not None:
             arrived = self.link.now()
             if ledger.take(frame, now, arrived):
-                self._heard, self._rubbish = max(self._heard, arrived), 0
+                self._silent_since, self._rubbish = None, 0
             else:
                 self._rubbish += not protocol.intact(frame)
 

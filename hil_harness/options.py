@@ -45,7 +45,7 @@ class ReplayOptions(Table, frozen=True, kw_only=True):
     grace_ms: Milliseconds | None = None  # how long the device waits for an input that is due
     seed: Count = 0
     budgets: Budgets = Budgets()
-    per_log: dict[str, dict[str, Any]] = {}  # further budgets, by a pattern of the log's path
+    per_log: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)  # budgets by a path's pattern
 
 
 class Fault(Table, frozen=True, kw_only=True):

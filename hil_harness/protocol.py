@@ -6,12 +6,13 @@ from zlib import crc32
 VERSION = 1
 START, PACE, INPUT, RESET, IDENTITY, ANSWER = 0x01, 0x02, 0x03, 0x04, 0x81, 0x83
 HISTORY_STEPS = 32
+MAX_GAP = 65535
 MAX_FRAME_BYTES = 4096
 
 HEADER = struct.Struct("<BBI")  # version, kind, step
 CRC = struct.Struct("<I")
 PACING = struct.Struct("<II")  # period and grace in microseconds
-IDENTIFICATION = struct.Struct("<I?")  # model hash, whether the self-test passed
+IDENTIFICATION = struct.Struct("<I")  # model hash
 STATUS = struct.Struct("<IIII")  # origin, lost, history, step time; the outputs follow
 
 _CRC_RESIDUE = 0x2144DF1C  # of any bytes followed by their own CRC

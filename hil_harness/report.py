@@ -7,6 +7,8 @@ import numpy as np
 from mercygen.hil_harness.options import MILLISECOND
 from mercygen.hil_harness.result import FINDINGS, Replay
 from mercygen.hil_harness.timing import Histogram
+from mercygen.logs import Recording
+from mercygen.manifest import GeneratedCode
 from mercygen.report.machine import Case
 from mercygen.report.page import Block, Page, Picture, Section, Table
 
@@ -29,8 +31,9 @@ def verdict(result: Replay) -> str:
 def sections(result: Replay, pictures: bool = True) -> list[Section]:
     """The checks, the timing with its histogram, and the faults if there were any."""
     summary = (
-        f"{result.model} on {result.target}, {_pace(result)}: {result.steps:,} steps in {result.seconds:,.2f} s. "
-        f"Every output bit of {result.compared:,} answers was compared with the {result.reference.title()} model."
+        f"{result.model} on {result.target}, {_pace(result)}: {result.steps:,} steps in "
+        f"{result.seconds:,.2f} s. Every output bit of {result.compared:,} answers was compared with the "
+        f"{result.reference.title()} model."
     )
     found = [Section("Replay", [*result.notes, *([summary, _checks(result)] if result.steps else [])])]
     if timings := _timings(result):
@@ -41,11 +44,30 @@ def sections(result: Replay, pictures: bool = True) -> list[Section]:
     return found
 
 
-def page(results: Sequence[Replay], pictures: bool = True) -> Page:
+def gaze_plots(result: Replay, code: GeneratedCode) -> list[Section]:
+    """The gaze that was sent, as the model classifies it."""
+    from mercygen.classifier import Classifier
+    from mercygen.report.gaze import gaze_sections
+
+    recordings = (
+        Recording(
+            f"From step {each.first:,}", np.arange(each.first, each.end) / result.pace.rate, each.x, each.y
+        )
+        for each in result.gaze
+    )
+    return gaze_sections(recordings, Classifier(code.settings)) if result.gaze else []
+
+
+def page(results: Sequence[Replay], pictures: bool = True, further: Sequence[Section] = ()) -> Page:
     """One replay in full, or a suite with a row for each log and the details of those that failed."""
     if len(results) == 1:
         (result,) = results
-        return Page(f"Replay of {result.name}", verdict(result), result.passed, sections(result, pictures))
+        return Page(
+            f"Replay of {result.name}",
+            verdict(result),
+            result.passed,
+            [*sections(result, pictures), *further],
+        )
     failed = [result for result in results if not result.passed]
     rows = [
         (each.name, "passed" if each.passed else "FAILED", f"{each.steps:,}", _listed(each.counts))
@@ -169,5 +191,5 @@ def _faults(result: Replay) -> Table:
     return Table(
         ("Fault", "At", "Steps", "Detected", "Effect on the model", "Recovery"),
         rows,
-        "Recovery runs from a fault's end until the labels are those of a run without faults, and stay so for 1 s.",
+        "Recovery lasts from a fault's end until the labels are those of a clean run, and stay so for 1 s.",
     )

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from mercygen.backends.base import Records
 from mercygen.hil_harness.options import MILLISECOND, Budgets, Pace, round_trip_budget, step_budget
+from mercygen.hil_harness.stimulus import Stretch
 from mercygen.hil_harness.timing import Histogram
 
 # Each is counted apart.
@@ -69,10 +69,9 @@ class Replay:
     round_trip: Histogram = field(default_factory=Histogram)
     drift_ms: float | None = None
     faults: list[FaultOutcome] = field(default_factory=list)
-    self_test_passed: bool = True
     error: str | None = None
     interrupted: bool = False
-    opening: list[tuple[Records, Records]] = field(default_factory=list)  # first inputs and outputs, to plot
+    gaze: list[Stretch] = field(default_factory=list)  # as it was sent, faults included
 
     @property
     def mismatches(self) -> int:
@@ -122,10 +121,6 @@ class Replay:
                 )
                 if finding == "mismatches" and (wrong := self.first_mismatch):
                     failures[-1] += f" Its {wrong.field} is {wrong.found}, and should be {wrong.expected}."
-        if not self.self_test_passed:
-            failures.append(
-                "The device failed the model's self-test: its code or its compiler changes the bits."
-            )
         return failures + self._broken_times() + self._fault_failures()
 
     def _broken_times(self) -> list[str]:

@@ -25,7 +25,7 @@ from mercygen.hil_harness.record import read_record, recording_to
 from mercygen.hil_harness.recovery import Recovery
 from mercygen.hil_harness.result import Replay
 from mercygen.hil_harness.stimulus import Stretch, first_steps
-from mercygen.hil_harness.targets import open_target
+from mercygen.hil_harness.targets import Targets
 from mercygen.logs import Recording, load_recordings
 from mercygen.manifest import GeneratedCode, open_code
 from mercygen.report.terminal import Progress
@@ -83,16 +83,17 @@ def replay(
             planned_steps=steps,
             notes=notes,
         )
+        targets = stack.enter_context(Targets(code))
         try:
-            link = (
-                target if isinstance(target, Link) else stack.enter_context(open_target(options.target, code))
-            )
+            link = target if isinstance(target, Link) else targets.open(options.target)
             result.local = link.local
             run = _Run(result, code, options, plan, link, progress)
             stack.enter_context(_stopping_on_signals(run.loop.stop))
             run.play(stretches, Path(record) if record else None)
         except DeviceError as error:
             result.error = str(error)
+        if result.error:
+            result.error += targets.last_words()
         return result
 
 
@@ -165,20 +166,21 @@ class _Run:
     def play(self, stretches: Sequence[Stretch], record: Path | None) -> None:
         result, loop = self._result, self.loop
         with ExitStack() as stack:
-            started = loop.link.now()
+            started, sent = loop.link.now(), []
             try:
                 loop.shake_hands()
                 # Only now, so that a device that is absent costs no earlier record.
                 write = stack.enter_context(recording_to(record, self._model)) if record else None
                 for stretch in stretches:
-                    payloads = self._plan.disturb(stretch).payloads(self._reference.input_dtype)
+                    sent.append(self._plan.disturb(stretch))
+                    payloads = sent[-1].payloads(self._reference.input_dtype)
                     loop.play(stretch.first, len(stretch.x), payloads, partial(self._take, stretch, write))
                     if loop.stop.is_set():
                         break
             except DeviceError as error:
                 result.error = str(error)
             result.seconds = (loop.link.now() - started) / SECOND
-            result.self_test_passed = loop.self_test_passed
+            result.gaze = first_steps(sent, result.steps)
             result.interrupted = loop.stop.is_set() and result.steps < result.planned_steps
 
     def _take(self, stretch: Stretch, write: Callable[[Block], None] | None, entries: list[Entry]) -> None:
@@ -189,7 +191,7 @@ class _Run:
             write(block)
         if self._progress and time.monotonic() - self._shown > 0.25:
             self._shown = time.monotonic()
-            doing = f"Step {result.steps:,}: {result.mismatches:,} wrong, {result.deadline_misses:,} deadline misses"
+            doing = f"Step {result.steps:,}: {result.mismatches:,} wrong, {result.deadline_misses:,} overdue"
             self._progress(doing, result.steps, result.planned_steps)
 
 

@@ -25,7 +25,7 @@ class Stretch:
         return self.first + len(self.x)
 
     def inputs(self, dtype: np.dtype[np.void], start: int, stop: int) -> Records:
-        """The inputs of these steps, as frames hold them. A lost sample is all zeros, as it is in the node."""
+        """These steps' inputs, as frames hold them. A lost sample is all zeros, as it is in the node."""
         rows = slice(start - self.first, stop - self.first)
         inputs = np.zeros(len(self.x[rows]), dtype)
         with np.errstate(over="ignore"):

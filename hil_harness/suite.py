@@ -71,7 +71,7 @@ def replay_suite(
         except KeyboardInterrupt:
             result = unplayed(log, None)
         if len(suite) > 1:
-            result.opening.clear()  # a suite plots no gaze
+            result.gaze.clear()  # a suite plots none
         results.append(result)
         ended = result if result.interrupted or not result.steps else None
     if len(unusable) == len(suite):

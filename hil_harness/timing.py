@@ -44,7 +44,7 @@ class Histogram:
 
 
 class Drift:
-    """How far the schedule slipped: the median lateness of a recording's last steps, less that of its first."""
+    """The slip of the schedule: the median lateness of a recording's last steps, less that of its first."""
 
     _STEPS = 100
 

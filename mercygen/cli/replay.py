@@ -91,7 +91,7 @@ def command(
     if junit:
         machine.write_junit(junit, "mercygen.replay", list(map(report.as_case, results)))
     if html:
-        page.write_html(html, report.page(results))
+        page.write_html(html, report.page(results, further=report.gaze_plots(results[0], generated)))
     brief = report.page(results, pictures=False)
     terminal.show_blocks(block for section in brief.sections for block in section.blocks)
     terminal.show_verdict(brief)

@@ -109,7 +109,7 @@ def expectation_maximisation(segments: Reals, min_variance: float) -> Mixture:
 
 def _usable_speeds(recordings: Iterable[tuple[Reals, Reals]], rate: float, needed: int) -> Reals:
     """Without the lost samples, wild coordinates and frozen stretches that real logs hold."""
-    speed = np.concatenate([np.empty(0), *(speeds(_tamed(x), _tamed(y)) for x, y in recordings)])
+    speed: Reals = np.concatenate([np.empty(0), *(speeds(_tamed(x), _tamed(y)) for x, y in recordings)])
     speed = speed[~np.isnan(speed)]
     if len(speed) and not speed.any():
         raise InputError("The gaze is constant: it never moves. Check that x and y are the gaze columns.")
@@ -117,7 +117,7 @@ def _usable_speeds(recordings: Iterable[tuple[Reals, Reals]], rate: float, neede
     if len(speed) < needed:
         raise InputError(
             f"Too little data: {len(speed) / rate:.1f} s of gaze that is neither lost nor frozen, and "
-            f"{needed / rate:g} s are needed. Give more logs, or a shorter --segment-seconds."
+            f"{needed / rate:g} s are needed. Give more logs."
         )
     return speed
 

@@ -11,6 +11,7 @@ from scipy import stats
 from mercygen.backends.mixture import Reals
 
 INNER = (2.5, 97.5)  # percentiles
+MAX_EXACT = 10_000  # the product of two groups' sizes
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,10 @@ def compare_groups(groups: Mapping[str, Reals]) -> list[Comparison]:
 
 
 def _compare(first: str, ones: Reals, second: str, others: Reals) -> Comparison:
-    # The same test as `ranksums`, but with an exact p for small groups, and a correction for ties.
-    p = float(np.nan_to_num(stats.mannwhitneyu(ones, others).pvalue, nan=1.0))
+    # The same test as `ranksums`, but with an exact p, so that the significance level holds for small groups.
+    untied = len(np.union1d(ones, others)) == len(ones) + len(others)
+    method = "exact" if untied and len(ones) * len(others) <= MAX_EXACT else "asymptotic"
+    p = float(np.nan_to_num(stats.mannwhitneyu(ones, others, method=method).pvalue, nan=1.0))
     least_p = 2 / math.comb(len(ones) + len(others), len(ones))
     z = float(stats.ranksums(ones, others).statistic)
     return Comparison(first, second, z, p, p, least_p, *hedges_g(ones, others))

@@ -16,7 +16,13 @@ from mercygen.logs import Recording, load_recordings
 from mercygen.models.labels import NO_DECISION, STATUS_OK
 from mercygen.settings import Settings
 
-STATISTICS = {"mean": np.mean, "median": np.median, "variance": np.var, "minimum": np.min, "maximum": np.max}
+STATISTICS: dict[str, Callable[[Reals], float]] = {
+    "mean": np.mean,
+    "median": np.median,
+    "variance": np.var,
+    "minimum": np.min,
+    "maximum": np.max,
+}
 MIN_SECONDS = 10.0  # of classified gaze for a subject: one of the paper's windows
 MAX_GROUPS = 20
 MAX_TASKS = 50

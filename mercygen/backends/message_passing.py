@@ -6,28 +6,19 @@ count in the Dirichlet over the weights.
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
 
-from mercygen.backends.cache import cache_folder
 from mercygen.backends.mixture import Reals
 
 MEAN, MEAN_PRECISION, SHAPE, RATE, COUNT = range(5)
 TOLERANCE = 1e-10
 MAX_ITERATIONS = 10_000  # only so that nothing can hang
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def _compiled(function: _Function) -> _Function:
-    """Cached in our own folder, since the installed package may be read-only."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
-    try:
-        return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
-    finally:
-        numba.config.CACHE_DIR = usual
+# Not cached: compiling takes about a second, and leaves no files to be damaged or to need a writable folder.
+_compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(error_model="numpy")
 
 
 @_compiled

@@ -39,4 +39,4 @@ def speeds(x: NDArray[Any], y: NDArray[Any]) -> Reals:
     """The length of the move to each sample, or NaN where either end is lost."""
     usable = (np.abs(x) <= MAX_COORDINATE) & (np.abs(y) <= MAX_COORDINATE)
     dx, dy = (np.diff(np.where(usable, axis, np.float64("nan")), prepend=np.nan) for axis in (x, y))
-    return np.sqrt(dx * dx + dy * dy)
+    return np.asarray(np.sqrt(dx * dx + dy * dy))

@@ -1,4 +1,5 @@
 import json
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +122,14 @@ def test_hedges_g_is_unbiased_and_its_interval_covers():
     g, intervals = zip(*(hedges_g(first + 1.0, second) for first, second in samples), strict=True)
     assert np.mean(g) == pytest.approx(1.0, abs=0.02)  # Cohen's d would give 1.15
     assert np.mean([low < 1.0 < high for low, high in intervals]) > 0.94
+
+
+@pytest.mark.parametrize("size", [3, 5])
+def test_equal_groups_differ_no_more_often_than_the_level_allows(size):
+    """Between equal groups every division of the ranks is equally likely, so all are tried."""
+    ranks = np.arange(10.0)
+    divisions = [{"a": np.array(part), "b": np.setdiff1d(ranks, part)} for part in combinations(ranks, size)]
+    assert 0.03 < np.mean([compare_groups(groups)[0].adjusted_p < 0.05 for groups in divisions]) <= 0.05
 
 
 def test_holms_adjustment():

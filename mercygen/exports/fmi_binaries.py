@@ -1,6 +1,6 @@
 """Cross-compile an FMU's sources, to the same bytes on every run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,13 +16,11 @@ FOLDERS = {
 _FLAGS = "-shared -fPIC -O2 -s -mcpu=baseline -fvisibility=hidden -ffp-contract=off -fno-math-errno"
 _TARGETS = {
     ".so": "-target x86_64-linux-gnu.2.2.5",  # the first glibc for x86-64
-    # Every Windows has msvcrt.dll, and zig would take a minute to build MinGW's start-up code.
-    ".dll": "-target x86_64-windows-gnu -nostdlib -rtlib=compiler-rt -Wl,--entry,DllMain entry.c msvcrt.lib",
+    ".dll": "-target x86_64-windows-gnu -Wl,--entry,DllMain entry.c",
 }
-_WINDOWS_FILES = {
-    "entry.c": "int DllMain(void *module, unsigned long reason, void *reserved) { return 1; }\n",
-    "msvcrt.def": "LIBRARY msvcrt.dll\nEXPORTS\ncalloc\nfree\nstrcat\nstrcmp\nstrcpy\nstrlen\nstrncat\n",
-}
+_WINDOWS_ENTRY = "int DllMain(void *module, unsigned long reason, void *reserved) { return 1; }\n"
+# From msvcrt.dll, which every Windows has.
+_WINDOWS_IMPORTS = ("calloc", "free", "strcat", "strcmp", "strcpy", "strlen", "strncat")
 _MISSING = 'An FMU needs FMPy and ziglang. In the mercygen checkout, run: pip install ".[targets,vehicle]"'
 
 
@@ -40,7 +38,7 @@ def binaries(kind: str, identifier: str, sources: Mapping[str, str]) -> dict[str
     if compiler is None:
         raise ToolError(_MISSING)
     headers = {path.name: path.read_text("utf-8") for path in sorted(header_folder().glob(f"{kind}*.h"))}
-    files = {**sources, **headers, **_WINDOWS_FILES}
+    files = {**sources, **headers, "entry.c": _WINDOWS_ENTRY}
     built = {}
     for suffix, folder in FOLDERS[kind].items():
         flags = (
@@ -52,15 +50,28 @@ def binaries(kind: str, identifier: str, sources: Mapping[str, str]) -> dict[str
     return built
 
 
+def windows_flags(compiler: Compiler, folder: Path, imports: Mapping[str, Iterable[str]]) -> list[str]:
+    """To link in `folder` against these functions of each DLL, and nothing else.
+
+    MinGW's start-up code is left out: zig would take a minute to build it.
+    """
+    program = compiler.command[0]
+    for name, functions in imports.items():
+        (folder / f"{name}.def").write_text(
+            "\n".join([f"LIBRARY {name}.dll", "EXPORTS", *functions]), "utf-8"
+        )
+        Compiler((program, "dlltool")).run(
+            ["-m", "i386:x86-64", "-d", f"{name}.def", "-l", f"{name}.lib"], folder
+        )
+    headers = Path(program).parent / "lib/libc/include/any-windows-any"
+    return ["-nostdlib", "-rtlib=compiler-rt", "-isystem", str(headers), *(f"{name}.lib" for name in imports)]
+
+
 def _build(compiler: Compiler, files: Mapping[str, str], flags: list[str], name: str, output: Path) -> None:
     """Under its final name, since a DLL holds that."""
     for each, text in files.items():
         output.with_name(each).write_bytes(text.encode())
     if output.suffix == ".dll":
-        program = compiler.command[0]
-        Compiler((program, "dlltool")).run(
-            ["-m", "i386:x86-64", "-d", "msvcrt.def", "-l", "msvcrt.lib"], output.parent
-        )
-        flags = [*flags, "-isystem", str(Path(program).parent / "lib/libc/include/any-windows-any")]
+        flags = [*flags, *windows_flags(compiler, output.parent, {"msvcrt": _WINDOWS_IMPORTS})]
     compiler.run([*flags, "-o", name], output.parent)
     output.with_name(name).replace(output)

@@ -28,7 +28,7 @@ class State:
 class Output:
     label: UInt8 = field(TEXT, choices=LABELS)
     threshold: Real = field(TEXT, unit=UNIT)
-    counter: UInt32 = field("Steps so far.")
+    counter: UInt8 = field("Steps so far, modulo 256.")
     offset: UInt32 = field("The parameter `time`.")
     seen: bool = field("Whether the sample was usable.")
     pattern: Bits = field("The bits of the oldest position.")
@@ -52,7 +52,7 @@ def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Outpu
         state.history[0] = x
     state.count = state.count + 1
     out.threshold = params.limit
-    out.counter = state.count
+    out.counter = UInt8(state.count)
     out.offset = params.time
     out.pattern = to_bits(state.history[2]) ^ params.mask
     out.a_name_that_is_longer_than_some_tools_allow = state.history[2]

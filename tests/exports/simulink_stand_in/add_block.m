@@ -1,0 +1,3 @@
+function add_block(varargin)
+note('add_block', varargin{:});
+end

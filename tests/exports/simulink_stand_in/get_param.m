@@ -1,0 +1,3 @@
+function name = get_param(~, ~)
+name = 'untitled';
+end

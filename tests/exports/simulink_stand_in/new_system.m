@@ -1,0 +1,3 @@
+function handle = new_system()
+handle = 1;
+end

@@ -1,0 +1,3 @@
+function open_system(varargin)
+note('open_system', varargin{:});
+end

@@ -1,0 +1,3 @@
+function set_param(varargin)
+note('set_param', varargin{:});
+end

@@ -1,6 +1,7 @@
 """Online classification of fixations and saccades, from one Python model to bit-exact C."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -26,6 +27,11 @@ _HOMES = {
     "read_log": "logs",
     "simulate_drive": "simulate",
 }
+
+# Python started in a checkout finds this folder before the installed package. There, the
+# sub-packages templates, c_runtime and hil_harness lie beside it.
+if (Path(__file__).parents[1] / "hil_harness" / "__init__.py").is_file():
+    __path__.append(str(Path(__file__).parents[1]))
 
 if TYPE_CHECKING:
     from mercygen.classifier import Classifier, Result, Stream, classify, classify_many

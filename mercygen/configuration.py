@@ -1,7 +1,8 @@
 """Write a commented configuration from the model's own field descriptions."""
 
-import json
 from pathlib import Path
+
+import tomli_w
 
 from mercygen.codegen.model import ALGORITHMS, load_events, load_model
 from mercygen.codegen.render import render
@@ -9,6 +10,8 @@ from mercygen.errors import InputError
 from mercygen.files import write_atomically
 from mercygen.manifest import relative_path
 from mercygen.settings import Settings
+
+_TABLES = ("logs", "formats", "targets", "can", "replay")  # written as they are, if they are set
 
 
 def config_text(settings: Settings, folder: Path = Path()) -> str:
@@ -20,7 +23,9 @@ def config_text(settings: Settings, folder: Path = Path()) -> str:
         model_path=settings.model and relative_path(Path(settings.model), folder),
         events=load_events(settings),
         algorithms=ALGORITHMS,
-        toml=lambda value: json.dumps(value, ensure_ascii=False),  # for scalars, the two agree
+        toml=lambda value: tomli_w.dumps({"v": value}).removeprefix("v = ").strip(),
+        tables=tomli_w.dumps({name: getattr(settings, name) for name in _TABLES if getattr(settings, name)}),
+        faults=["[[faults]]\n" + tomli_w.dumps(fault) for fault in settings.faults],
     )
 
 

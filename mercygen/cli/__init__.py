@@ -7,7 +7,6 @@ numerical libraries inside the function, so that `--help` is quick.
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -22,8 +21,7 @@ COMMANDS = (
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _name in COMMANDS:
-    if find_spec(f"{__name__}.{_name}"):
-        app.command(_name)(import_module(f"{__name__}.{_name}").command)
+    app.command(_name)(import_module(f"{__name__}.{_name}").command)
 
 
 def _show_version(asked: bool) -> None:

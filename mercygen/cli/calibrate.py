@@ -27,8 +27,6 @@ def command(
     logs: LogOptions = None,
 ) -> None:
     """Fit the initial values of mercy-2016 to your tracker, and write them as a configuration."""
-    from msgspec.structs import asdict
-
     from mercygen.analysis.calibration import calibrate
     from mercygen.analysis.calibration_page import calibration_page
     from mercygen.configuration import write_config
@@ -37,7 +35,6 @@ def command(
     from mercygen.report.machine import write_json
     from mercygen.report.page import write_html
     from mercygen.report.terminal import show_blocks, show_verdict
-    from mercygen.settings import load_settings
 
     settings = options.settings_from(config, dtype=dtype, rate=rate, logs=logs)
     files = find_logs(paths)
@@ -57,8 +54,4 @@ def command(
     show_blocks(block for section in page.sections for block in section.blocks)
     show_verdict(page)
     print(f"Wrote {output}")
-    if source := options.config_file(config):
-        written, wanted = load_settings(output), load_settings(source)
-        if left := [name for name, table in asdict(wanted).items() if table and not getattr(written, name)]:
-            print(f"Not copied from {source}: {', '.join(left)}.")
     print(f"Next: mercygen generate --config {output}")

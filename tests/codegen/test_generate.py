@@ -8,8 +8,9 @@ from models_in_docs import USER_MODEL
 
 from mercygen.backends.compiler import find_compiler, host_compiler, zig
 from mercygen.codegen.model import ALGORITHMS
+from mercygen.configuration import write_config
 from mercygen.generation import generate
-from mercygen.settings import Settings
+from mercygen.settings import Settings, load_settings
 
 WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Wconversion", "-Wdouble-promotion", "-Werror"]
 
@@ -162,3 +163,15 @@ def test_the_commented_defaults_of_init_are_the_real_ones(cli, source):
     assert cli("generate", "-o", "configured").status == 0
     assert contents("plain") == contents("configured")
     assert cli("init").status == 2
+
+
+def test_a_written_configuration_reads_back_with_all_its_tables(tmp_path):
+    settings = Settings(
+        parameters={"window": 7.5},
+        logs={"x": 'Gaze "X" 👁'},
+        formats={"cabin": {"time": "tick", "minimum": {"quality": 0.4}}},
+        replay={"budgets": {"step_ms": 1.0}},
+        faults=[{"kind": "freeze", "at": 1.0}, {"kind": "loss", "at": 2.0}],
+    )
+    write_config(tmp_path / "own.toml", settings)
+    assert load_settings(tmp_path / "own.toml") == settings

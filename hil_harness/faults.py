@@ -72,7 +72,7 @@ class Plan:
         for each in here:
             start = max(each.start - stretch.first, 0)
             hit = gaze[start : each.stop - stretch.first]
-            last = gaze[seen[max(np.searchsorted(seen, start) - 1, 0)]]
+            last = gaze[seen[max(int(np.searchsorted(seen, start)) - 1, 0)]]
             if each.fault.kind == "outlier":
                 directions = np.exp(2j * np.pi * self.random.random(len(hit)))
                 hit[:] = np.where(np.isfinite(hit), hit, last) + (each.fault.size or 3 * extent) * directions

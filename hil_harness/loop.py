@@ -99,11 +99,13 @@ class Loop:
             link.send(frame)
             entry.left = link.now()
 
-            if not self.is_silenced(entry.step):
-                silent_since = self._silent_since = now if self._silent_since is None else self._silent_since
-                self._await_answer(ledger, entry, (due if real_time else now) + patience)
-                if self._silent_since is not None and now - silent_since > self.timeout:
-                    raise self._silence(f"stopped answering after {ledger.newest + 1:,} steps")
+            if self.is_silenced(entry.step):
+                self._silent_since = None
+            elif self._silent_since is None:
+                self._silent_since = now
+            self._await_answer(ledger, entry, (due if real_time else now) + patience)
+            if self._silent_since is not None and now - self._silent_since > self.timeout:
+                raise self._silence(f"stopped answering after {ledger.newest + 1:,} steps")
             if ledger.blind or ledger.rebooted:
                 self._send_pace(protocol.START if ledger.blind else protocol.PACE)
                 ledger.rebooted = False
@@ -112,7 +114,7 @@ class Loop:
 
     def _await_answer(self, ledger: Ledger, entry: Entry, until: int) -> None:
         """Listen until the step is answered: at least once, even when the rig is behind."""
-        while entry.answered == NEVER:
+        while entry.answered == NEVER and not entry.corrupt:
             now = self.link.now()
             newest = ledger.newest
             self._listen(ledger, until, now)
@@ -123,9 +125,9 @@ class Loop:
         """Wait for the answers that are still out, and a moment longer for a duplicate of the last."""
         give_up = self.link.now() + self.timeout
         for entry in list(ledger.entries.values()):
-            if entry.sent != NEVER and not entry.lost:
-                until = entry.sent + self.pace.period if self.is_silenced(entry.step) else give_up
-                self._await_answer(ledger, entry, until)
+            hopeless = entry.lost or (entry.step < ledger.newest and self.is_silenced(entry.step))
+            if entry.sent != NEVER and not hopeless:
+                self._await_answer(ledger, entry, give_up)
         self._await_answer(ledger, Entry(NEVER), self.link.now() + GLANCE)
 
     def _listen(self, ledger: Ledger, until: int, now: int) -> None:

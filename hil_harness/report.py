@@ -35,7 +35,8 @@ def sections(result: Replay, pictures: bool = True) -> list[Section]:
         f"{result.seconds:,.2f} s. Every output bit of {result.compared:,} answers was compared with the "
         f"{result.reference.title()} model."
     )
-    found = [Section("Replay", [*result.notes, *([summary, _checks(result)] if result.steps else [])])]
+    checks: list[Block] = [summary, _checks(result)] if result.steps else []
+    found = [Section("Replay", [*result.notes, *checks])]
     if timings := _timings(result):
         blocks: list[Block] = [_timing_table(result, timings)]
         found.append(Section("Timing", [*blocks, _histograms(timings)] if pictures else blocks))

@@ -100,10 +100,10 @@ class Targets(ExitStack):
             raise InputError(f"Write the target as can://INTERFACE/CHANNEL, not can://{address}.")
         if interface not in can.VALID_INTERFACES:
             raise unknown("CAN interface", interface, sorted(can.VALID_INTERFACES))
+        if fd:
+            options.setdefault("fd", True)
         try:
-            return self.enter_context(
-                can.Bus(_typed(channel), interface, **({"fd": True} if fd else {}) | options)
-            )
+            return self.enter_context(can.Bus(_typed(channel), interface, **options))
         except Exception as error:  # each vendor's driver has its own
             raise DeviceError(f"Cannot open the CAN channel {name}: {error}") from None
 

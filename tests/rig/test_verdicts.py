@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from mercygen.exports.node import wire_dtype
 from mercygen.hil_harness import protocol
 from mercygen.hil_harness.timing import Histogram
 
@@ -46,9 +47,9 @@ def test_each_trouble_with_an_answer_is_counted_apart(bench, change, found):
     assert bench(answers=at({20, 90}, change), budgets=found).passed
 
 
-def test_one_wrong_bit_is_named(bench):
+def test_one_wrong_bit_is_named(bench, code):
     def flip(frame):
-        offset = protocol.STATUS.size + 1  # the threshold's lowest byte
+        offset = protocol.STATUS.size + wire_dtype(code.model.unit.output.fields).fields["threshold"][1]
         return [(1, bench.rewritten(frame, offset, bytes([protocol.payload(frame)[offset] ^ 1])))]
 
     result = bench(answers=at({33}, flip))

@@ -1,0 +1,147 @@
+"""`mercygen replay`, and the examples that users copy."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from mercygen import load_settings
+from mercygen.hil_harness import run
+from mercygen.hil_harness.options import Budgets, Fault, ReplayOptions, replay_options
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def read_json(name):
+    return json.loads(Path(name).read_text("utf-8"))
+
+
+def failures_by_case(name):
+    cases = ElementTree.parse(name).iter("testcase")
+    return {Path(case.get("name")).name: case.findtext("failure") for case in cases}
+
+
+@pytest.fixture
+def logs(log, tmp_path):
+    (tmp_path / "logs").mkdir()
+    for name in ("day.csv", "night.csv"):
+        shutil.copy(log, tmp_path / "logs" / name)
+    return Path("logs")
+
+
+def test_a_replay_is_paced_and_writes_every_report(cli, log):
+    outcome = cli(
+        "replay", log, "--duration", 0.6, "--json", "r.json", "--junit", "r.xml", "--html", "r.html"
+    )
+    assert outcome.status == 0 and "PASSED: 15 steps" in outcome.out
+    result = read_json("r.json")
+    assert (result["passed"], result["steps"], result["mismatches"]) == (True, 15, 0)
+    assert result["logs"][0]["seconds"] >= 14 / 25
+    assert set(result["logs"][0]["lateness"]) == {"median_ms", "p99_ms", "max_ms"}
+    assert failures_by_case("r.xml") == {"drive.csv": None}
+    assert Path("r.html").read_text("utf-8").count("<img") >= 2
+
+
+def test_the_files_are_run_as_they_stand(cli, log, edited):
+    outcome = cli("replay", log, "--speed", 0, "--code", edited("if (calls == 8) out->threshold *= 2.0f;"))
+    assert outcome.status == 1
+    assert "Changed since generation: mercy.c" in outcome.out
+    assert "first at step 7. Its threshold is" in outcome.out
+
+
+@pytest.mark.parametrize(
+    "overrun",
+    [
+        "for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;) {}",
+        pytest.param(
+            "nanosleep(&(struct timespec){0, 60000000}, NULL);",
+            marks=pytest.mark.skipif(os.name == "nt", reason="POSIX"),
+        ),
+    ],
+)
+def test_an_overrun_fails_with_no_budget_set(cli, log, edited, overrun):
+    folder = edited(f"if (calls == 3) {overrun}")
+    assert cli("replay", log, "--duration", 0.4, "--code", folder, "--json", "r.json").status == 1
+    result = read_json("r.json")
+    assert (result["overruns"], result["mismatches"]) == (1, 0)
+    assert result["deadline_misses"] >= 1
+
+
+def test_a_long_replay_is_checked_against_numba(code, drive, monkeypatch):
+    monkeypatch.setattr(run, "_PYTHON_STEPS", 100)
+    result = run.replay(drive, code, speed=0)
+    assert (result.reference, result.passed, result.compared) == ("numba", True, 200)
+
+
+def test_a_suite_has_a_case_and_budgets_for_each_log(cli, code, logs):
+    Path("mercy.toml").write_text('[replay.per_log."night*"]\nround_trip_ms = 0\n', "utf-8")
+    outcome = cli("replay", logs, "--code", code.folder, "--speed", 0, "--junit", "r.xml", "--record", "kept")
+    assert outcome.status == 1 and "1 of 2 logs failed" in outcome.out
+    cases = failures_by_case("r.xml")
+    assert cases["day.csv"] is None and "Late answers: 200" in cases["night.csv"]
+    Path("mercy.toml").unlink()
+    assert "All 2 logs passed" in cli("replay", "kept", "--code", code.folder, "--speed", 0).out
+
+
+def test_a_suite_goes_on_after_an_unreadable_log(cli, code, logs):
+    (logs / "broken.csv").write_text("no gaze here", "utf-8")
+    outcome = cli("replay", logs, "--code", code.folder, "--speed", 0, "--junit", "r.xml")
+    assert outcome.status == 2 and "broken.csv" in outcome.err
+    assert [failure is None for failure in failures_by_case("r.xml").values()] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--target loopback-upd", "Did you mean 'loopback-udp'"),
+        ("--target udp://127.0.0.1", "udp://HOST:PORT"),
+        ("--target udp://127.0.0.1:99999", "udp://HOST:PORT"),
+        ("--target serial://absent?baud=fast", "baud=115200"),
+        ("--target can://virtual", "INTERFACE/CHANNEL"),
+        ("--target can://virtaul/0", "Did you mean 'virtual'"),
+        ("--speed -1", "speed"),
+        ("--speed nan", "speed"),
+        ("--speed 1e-9", "at least"),
+        ("--duration 0", "duration"),
+        ("--step-ms -1", "step_ms"),
+        ("--rate 50", "generated with rate 25"),
+        ("--set window=3", "built in"),
+        ("--json logs/day.csv", "is an input"),
+        ("--record logs/day.csv", "is an input"),
+    ],
+)
+def test_bad_input_gets_one_message(cli, code, logs, arguments, message):
+    outcome = cli("replay", logs / "day.csv", "--code", code.folder, *arguments.split())
+    assert outcome.status == 2 and message in outcome.err
+
+
+def test_the_manual_names_every_setting_and_its_tables_are_valid(tmp_path):
+    manual = (DOCS / "replay.md").read_text("utf-8")
+    for table in (ReplayOptions, Budgets, Fault):
+        assert [name for name in table.__struct_fields__ if not re.search(rf"[`.]{name}[`.\]]", manual)] == []
+    (tmp_path / "manual.toml").write_text("\n".join(re.findall(r"```toml\n(.*?)```", manual, re.S)), "utf-8")
+    assert replay_options(load_settings(tmp_path / "manual.toml"), Path("night_1.csv")).budgets.missing == 2
+
+
+@pytest.mark.slow
+def test_the_examples_run(cli, logs):
+    import yaml
+
+    for name in ("rig.toml", "test_rig.py"):
+        shutil.copy(DOCS / "examples" / name, name)
+    job = yaml.safe_load((DOCS / "examples/rig-workflow.yml").read_text("utf-8"))["jobs"]["replay"]
+    lines = [step.get("run", "").replace("$RIG_TARGET", job["env"]["RIG_TARGET"]) for step in job["steps"]]
+    outcomes = [cli(*shlex.split(line)[1:]) for line in lines if line.startswith("mercygen")]
+    assert [outcome.status for outcome in outcomes] == [0, 0]
+    assert failures_by_case("results/replay.xml") == {"day.csv": None, "night.csv": None}
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "test_rig.py"], capture_output=True, text=True
+    )
+    assert "3 passed" in done.stdout, done.stdout

@@ -19,10 +19,16 @@ def command(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="Also run on cortex-m4f, cortex-m7, cortex-m0, cortex-m4f-gcc, powerpc, armv7, aarch64, x86, "
-            "a target of the configuration, or all that are installed. Repeatable.",
+            help="Also run on cortex-m4f, cortex-m7, cortex-m0, cortex-m4f-gcc, powerpc, armv7, aarch64, "
+            "x86, a target of the configuration, or all that are installed. Repeatable.",
         ),
     ] = None,
+    evidence: Annotated[
+        bool, Option("--evidence", help="Add sanitizers, flush-to-zero, MISRA C, coverage and the proof.")
+    ] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Make it an error if --evidence or --target all lacks a tool.")
+    ] = False,
     cflags: Annotated[str, Option(help="Compiler flags for the host and every target, after -O2.")] = "",
     cc: Annotated[
         str | None, Option(help="The host compiler, or zig.", show_default="$CC, the system's, or zig")
@@ -36,6 +42,7 @@ def command(
 ) -> None:
     """Build the generated files as they stand, and compare every bit with Python and Numba."""
     from mercygen.backends.compiler import split_command
+    from mercygen.errors import ToolError
     from mercygen.files import check_outputs
     from mercygen.logs import find_logs, load_recordings
     from mercygen.manifest import open_code
@@ -60,9 +67,17 @@ def command(
 
     with progress_bar() as progress:
         verification = verify(
-            code, recordings, cflags=flags, compiler=cc, targets=selection.targets, progress=progress
+            code,
+            recordings,
+            cflags=flags,
+            compiler=cc,
+            targets=selection.targets,
+            evidence=evidence,
+            progress=progress,
         )
     verification.not_run |= selection.missing
+    if strict and verification.not_run:
+        raise ToolError("\n".join(f"Not run: {name}. {why}" for name, why in verification.not_run.items()))
 
     page = summary.page(verification)
     show_blocks(summary.overview(verification))

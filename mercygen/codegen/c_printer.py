@@ -92,7 +92,10 @@ class CPrinter:
                 text = f"{self._operand(condition)} ? {self._operand(then)} : {self._operand(otherwise)}"
                 return f"({self.type(node.type)})({text})" if node.type == tree.U8 else text
             case tree.Intrinsic(kind, "cast", (value,)):
-                return f"({self.type(kind)}){self._operand(value)}"
+                # MISRA wants the type of a composite expression stated before it is converted.
+                composite = isinstance(value, tree.Operation | tree.Choice) and value.type != tree.U8
+                own = f"({self.type(value.type)})" if composite else ""
+                return f"({self.type(kind)}){own}{self._operand(value)}"
             case tree.Intrinsic(_, "sqrt", arguments):
                 return self.call(f"{self.prefix.upper()}_SQRT", arguments)
             case tree.Intrinsic(_, _, arguments):

@@ -5,7 +5,7 @@ time-stamped cluster. An event is delivered by the first step that no longer bel
 """
 
 from mercygen.models.labels import FIXATION, LABELS, NO_DECISION, SACCADE
-from mercygen.models.maths import MAX_COORDINATE, MAX_DISTANCE, OFFSET, length, usable
+from mercygen.models.maths import MAX_COORDINATE, MAX_DISTANCE, OFFSET, in_reach, length
 from mercygen.subset import RATE, Real, UInt8, UInt32, field, sqrt, struct
 
 # float32 counts exactly up to here. A longer event, of a week at 25 Hz, is delivered in parts.
@@ -110,7 +110,7 @@ def init(state: State, params: Params) -> None:
 
 def step(state: State, params: Params, x: Real, y: Real, label: UInt8, out: Output) -> None:
     """Take a sample and its label. To get the last event of a log, step once more with no decision."""
-    seen = usable(x, y, True)
+    seen = in_reach(x, y)
     kind = label if seen and state.has_last and label <= SACCADE else NO_DECISION
 
     describe(state, out)

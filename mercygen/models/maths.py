@@ -15,15 +15,21 @@ MAX_DISTANCE = Real(3e9)
 MANTISSA_BITS = 52 if DOUBLE else 23
 MANTISSA_MASK = Bits(2**MANTISSA_BITS - 1)
 EXPONENT_BIAS = Real(1023 if DOUBLE else 127)
-SQRT_HALF_BITS = to_bits(Real(math.sqrt(0.5)))
+# Close enough to sqrt(1/2), and with so few bits that it fits into an instruction.
+SQRT_HALF_BITS = to_bits(Real(181 / 256))
 # Added to the bits of a number, this carries into the exponent when the mantissa is past sqrt(2).
 MANTISSA_CARRY = to_bits(Real(1.0)) - SQRT_HALF_BITS
 LN2 = Real(math.log(2.0))
 
 
+def in_reach(x: Real, y: Real) -> bool:
+    """Whether a position is near enough to compute with. NaN and infinity fail the comparisons."""
+    return abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE
+
+
 def usable(x: Real, y: Real, valid: bool) -> bool:
-    """Whether a sample can be used. NaN and infinity fail the comparisons."""
-    return valid and abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE
+    """Whether a sample can be used."""
+    return valid and in_reach(x, y)
 
 
 def length(dx: Real, dy: Real) -> Real:
@@ -38,12 +44,15 @@ def log(value: Real) -> Real:
     exponent = Real(UInt32(bits >> MANTISSA_BITS)) - EXPONENT_BIAS
     mantissa = from_bits((bits & MANTISSA_MASK) + SQRT_HALF_BITS)
     # ln(mantissa) = 2 (s + s^3/3 + s^5/5 + ...), and |s| < 0.172.
-    s = (mantissa - 1.0) / (mantissa + 1.0)
+    excess = mantissa - 1.0
+    s = excess / (mantissa + 1.0)
     z = s * s
     if DOUBLE:
         tail = 2 / 15 + z * (2 / 17 + z * (2 / 19))
         tail = 2 / 9 + z * (2 / 11 + z * (2 / 13 + z * tail))
         series = 2 / 3 + z * (2 / 5 + z * (2 / 7 + z * tail))
     else:
-        series = 2 / 3 + z * (2 / 5 + z * (2 / 7))
-    return exponent * LN2 + s * (2.0 + z * series)
+        # Two terms, fitted for the least worst error, do the work of three.
+        series = 0.6665706 + z * 0.41151127
+    # 2 s = excess - s * excess, and this way the largest term has no rounding error.
+    return exponent * LN2 + (excess - s * (excess - z * series))

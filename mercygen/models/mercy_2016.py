@@ -14,14 +14,13 @@ VARIANCES_ONLY = option(
 )
 
 # Added to every moving sum, so that an estimate that is never fed settles here and not at zero.
+# It is also the least that is worth taking the root of, or dividing by.
 FLOOR = Real(1e-120 if DOUBLE else 1e-12)
 # Within these bounds no product or quotient in this file can overflow.
 MIN_ESTIMATE = Real(1e-126 if DOUBLE else 1e-18)
 MAX_MEAN = Real(1e9)
 MAX_VARIANCE = Real(1e18)
-# Too small to take the root of, or to divide by.
-MIN_DISCRIMINANT = Real(1e-200 if DOUBLE else 1e-28)
-MIN_DIVISOR = Real(1e-150 if DOUBLE else 1e-17)
+PERIOD = Real(1 / RATE)
 
 SPEED, VARIANCE = "gaze/step", "(gaze/step)^2"
 MEANS, VARIANCES, WEIGHTS = (MIN_ESTIMATE, MAX_MEAN), (MIN_ESTIMATE, MAX_VARIANCE), (MIN_ESTIMATE, 1.0)
@@ -99,56 +98,65 @@ class Output:
     )
 
 
-def moving_average(old: Real, value: Real, window: Real) -> Real:
-    """Equations 5 and 7."""
-    return (window * old + value) * (1.0 / (window + 1.0))
+def moving_mean(old: Real, speed: Real, gain: Real) -> Real:
+    """Equation 5, where the gain is 1 / (omega + 1)."""
+    return min((1.0 - gain) * old + gain * (speed + FLOOR), MAX_MEAN)
 
 
-def moving_variance(old: Real, deviation: Real, window: Real, cap: Real) -> Real:
+def moving_variance(old: Real, deviation: Real, params: Params) -> Real:
     """Equation 6. The deviation is from the mean of the same step."""
-    return min(((window - 1.0) * old + (deviation * deviation + FLOOR)) * (1.0 / window), cap)
+    gain = PERIOD / params.window
+    return min((1.0 - gain) * old + gain * (deviation * deviation + FLOOR), params.variance_cap)
 
 
-def estimate(state: State, params: Params, speed: Real, fixation: bool) -> None:
-    """Move the estimates of the chosen class towards this speed."""
-    window = params.window * RATE
-    mean = state.next_fixation_mean if fixation else state.next_saccade_mean
-    variance = state.next_fixation_variance if fixation else state.next_saccade_variance
+def raised_weight(old: Real, gain: Real) -> Real:
+    """Equation 7, in a form that rounding cannot take past 1."""
+    return 1.0 - (1.0 - gain) * (1.0 - old)
 
+
+def lowered_weight(old: Real, gain: Real) -> Real:
+    """As printed, equation 7 counts every sample for both classes. Only the chosen one can be meant."""
+    return (1.0 - gain) * old + FLOOR
+
+
+def classify(state: State, params: Params, speed: Real, out: Output) -> None:
+    """Choose the class of this speed, and move its estimates towards it."""
     if not VARIANCES_ONLY:
-        mean = min(moving_average(mean, speed + FLOOR, window), MAX_MEAN)
-    variance = moving_variance(variance, speed - mean, window, params.variance_cap)
-    if fixation:
-        state.next_fixation_mean = mean
-        state.next_fixation_variance = variance
+        gain = PERIOD / (params.window + PERIOD)
+    if speed < state.threshold:
+        out.label = FIXATION
+        if not VARIANCES_ONLY:
+            state.next_fixation_mean = moving_mean(state.next_fixation_mean, speed, gain)
+            state.next_fixation_weight = raised_weight(state.next_fixation_weight, gain)
+            state.next_saccade_weight = lowered_weight(state.next_saccade_weight, gain)
+        state.next_fixation_variance = moving_variance(
+            state.next_fixation_variance, speed - state.next_fixation_mean, params
+        )
     else:
-        state.next_saccade_mean = mean
-        state.next_saccade_variance = variance
-
-    if not VARIANCES_ONLY:
-        # As printed, equation 7 counts every sample for both classes. Only the chosen one can be meant.
-        fixation_weight = moving_average(state.next_fixation_weight, Real(1.0) if fixation else FLOOR, window)
-        saccade_weight = moving_average(state.next_saccade_weight, FLOOR if fixation else Real(1.0), window)
-        state.next_fixation_weight = min(fixation_weight, Real(1.0))
-        state.next_saccade_weight = min(saccade_weight, Real(1.0))
+        out.label = SACCADE
+        if not VARIANCES_ONLY:
+            state.next_saccade_mean = moving_mean(state.next_saccade_mean, speed, gain)
+            state.next_saccade_weight = raised_weight(state.next_saccade_weight, gain)
+            state.next_fixation_weight = lowered_weight(state.next_fixation_weight, gain)
+        state.next_saccade_variance = moving_variance(
+            state.next_saccade_variance, speed - state.next_saccade_mean, params
+        )
 
 
 def crossing(state: State) -> Real:
-    """Where the estimated densities cross above the fixation mean; if nowhere, the threshold in force."""
+    """How far above the fixation mean the estimated densities cross, or 0 if they never do."""
     gap = state.next_saccade_mean - state.next_fixation_mean
     width_ratio = sqrt(state.next_saccade_variance / state.next_fixation_variance)
     log_odds = 2.0 * log(state.next_fixation_weight / state.next_saccade_weight * width_ratio)
     discriminant = gap * gap + (state.next_saccade_variance - state.next_fixation_variance) * log_odds
-    threshold = state.threshold
+    above_mean = Real(0.0)
 
-    if discriminant > MIN_DISCRIMINANT:
+    if discriminant > FLOOR:
         # This form of the quadratic's root stays accurate when the variances are nearly equal.
         divisor = gap + width_ratio * sqrt(discriminant)
-        if abs(divisor) > MIN_DIVISOR:
+        if abs(divisor) > FLOOR:
             above_mean = (gap * gap + state.next_saccade_variance * log_odds) / divisor
-            if MIN_DIVISOR < above_mean < MAX_MEAN:
-                threshold = state.next_fixation_mean + above_mean
-    return threshold
+    return above_mean
 
 
 def activate(state: State, threshold: Real) -> None:
@@ -160,6 +168,19 @@ def activate(state: State, threshold: Real) -> None:
     state.saccade_variance = state.next_saccade_variance
     state.saccade_weight = state.next_saccade_weight
     state.threshold = threshold
+
+
+def activate_if_moved(state: State, min_change: Real) -> None:
+    """The distance between the two parameter sets is that between their thresholds."""
+    above_mean = crossing(state)
+
+    if FLOOR < above_mean < MAX_MEAN:
+        threshold = state.next_fixation_mean + above_mean
+        if abs(threshold - state.threshold) >= min_change:
+            activate(state, threshold)
+    elif min_change <= 0.0:
+        # With no crossing above the fixation mean, the threshold stays in force.
+        activate(state, state.threshold)
 
 
 def init(state: State, params: Params) -> None:
@@ -174,32 +195,32 @@ def init(state: State, params: Params) -> None:
     state.last_y = Real(0.0)
     state.has_last = False
     # Halfway between the means, unless the initial densities cross.
-    state.threshold = 0.5 * (params.initial_fixation_mean + params.initial_saccade_mean)
-    activate(state, crossing(state))
+    activate(state, 0.5 * (params.initial_fixation_mean + params.initial_saccade_mean))
+    activate_if_moved(state, Real(0.0))
+
+
+def withhold(out: Output) -> None:
+    """There is no move to judge."""
+    out.label = NO_DECISION
+    out.speed = Real(0.0)
 
 
 def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Output) -> None:
     """Classify the move to this sample, then learn from it. A lost sample and the next get no decision."""
-    label = NO_DECISION
-    speed = Real(0.0)
-
     out.threshold = state.threshold
     if usable(x, y, valid):
-        new_x = x + OFFSET
-        new_y = y + OFFSET
+        dx = (x + OFFSET) - state.last_x
+        dy = (y + OFFSET) - state.last_y
+        state.last_x = x + OFFSET
+        state.last_y = y + OFFSET
         if state.has_last:
-            speed = length(new_x - state.last_x, new_y - state.last_y)
-            fixation = speed < state.threshold
-            label = FIXATION if fixation else SACCADE
-            estimate(state, params, speed, fixation)
-            # The distance between the two parameter sets is that between their thresholds.
-            threshold = crossing(state)
-            if abs(threshold - state.threshold) >= params.min_change:
-                activate(state, threshold)
-        state.last_x = new_x
-        state.last_y = new_y
-        state.has_last = True
+            speed = length(dx, dy)
+            out.speed = speed
+            classify(state, params, speed, out)
+            activate_if_moved(state, params.min_change)
+        else:
+            state.has_last = True
+            withhold(out)
     else:
         state.has_last = False
-    out.label = label
-    out.speed = speed
+        withhold(out)

@@ -13,6 +13,7 @@ from mercygen.backends.cortex_m import CORES
 from mercygen.errors import InputError, ToolError, unknown
 from mercygen.settings import Settings, Table, read_table
 from mercygen.verify.cross import CortexTarget, ProgramTarget
+from mercygen.verify.evidence import NotInstalled
 from mercygen.verify.targets import Target
 
 GET_EXTRA = 'In the mercygen checkout, run: pip install ".[targets]"'
@@ -56,10 +57,6 @@ BUILT_IN = {
 _DEBIAN = {"arm-none-eabi-gcc": "gcc-arm-none-eabi libnewlib-arm-none-eabi", "qemu-": "qemu-user"}
 
 
-class _Missing(ToolError):
-    """A program or package that a target needs."""
-
-
 @dataclass
 class Selection:
     targets: list[Target] = field(default_factory=list)
@@ -79,7 +76,7 @@ def select_targets(names: Iterable[str], settings: Settings, cflags: Sequence[st
     for name in recipes if "all" in named else dict.fromkeys(name for name in named if name in recipes):
         try:
             selection.targets.append(_target(name, recipes[name], cflags))
-        except _Missing as error:
+        except NotInstalled as error:
             if name in named:
                 raise ToolError(f"The target {name} cannot run. {error}") from None
             selection.missing[name] = str(error)
@@ -93,7 +90,7 @@ def find_target(name: str, settings: Settings) -> Target | None:
         raise unknown("target", name, recipes)
     try:
         return _target(name, recipes[name], ())
-    except _Missing:
+    except NotInstalled:
         return None
 
 
@@ -122,7 +119,7 @@ def _target(name: str, recipe: Recipe, cflags: Sequence[str]) -> Target:
     if program == "zig":
         compiler, processor = zig(), processor[processor[:1] == ["cc"] :]
         if compiler is None:
-            raise _Missing(f"It needs zig. {GET_EXTRA}")
+            raise NotInstalled(f"It needs zig. {GET_EXTRA}")
     else:
         compiler = Compiler((_locate(program),))
     flags = [*processor, *split_command(recipe.flags), *cflags]
@@ -130,7 +127,7 @@ def _target(name: str, recipe: Recipe, cflags: Sequence[str]) -> Target:
         flags.append("-fno-sanitize=undefined")  # unoptimised, it would link its own sanitizer
     if recipe.emulator:
         if not (find_spec("unicorn") and find_spec("elftools")):
-            raise _Missing(f"It needs unicorn and pyelftools. {GET_EXTRA}")
+            raise NotInstalled(f"It needs unicorn and pyelftools. {GET_EXTRA}")
         return CortexTarget(name, compiler, flags, recipe.emulator)
     runner = split_command(recipe.runner)
     runner[:1] = map(_locate, runner[:1])
@@ -143,4 +140,4 @@ def _locate(program: str) -> str:
         return str(Path(found).absolute())
     packages = [packages for start, packages in _DEBIAN.items() if program.startswith(start)]
     hint = f"On Debian or Ubuntu, run: apt install {packages[0]}" if packages else "Put it on the PATH."
-    raise _Missing(f"It needs {program}. {hint}")
+    raise NotInstalled(f"It needs {program}. {hint}")

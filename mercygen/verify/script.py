@@ -38,7 +38,7 @@ def result_cells(unit: Unit) -> list[tuple[str, Field]]:
 
 def to_words(records: Records, struct: Struct, unit: Unit) -> Words:
     cells = records.view(struct.cell_dtype)
-    return _columns_to_words([cells[cell.name] for cell in struct.cells], unit)
+    return columns_to_words([cells[cell.name] for cell in struct.cells], unit)
 
 
 def from_words(words: Words, struct: Struct) -> Records:
@@ -52,7 +52,7 @@ def values_of(words: Words, field: Field) -> Array:
     return words.view(field.type.dtype) if field.type.is_real else words.astype(field.type.dtype)
 
 
-def _columns_to_words(columns: Sequence[Array], unit: Unit) -> Words:
+def columns_to_words(columns: Sequence[Array], unit: Unit) -> Words:
     words = np.empty((len(columns[0]), len(columns)), unit.real.bits.dtype)
     for index, values in enumerate(columns):
         words[:, index] = values.view(words.dtype) if values.dtype.kind == "f" else values
@@ -73,7 +73,7 @@ def steps(unit: Unit, inputs: Sequence[Array]) -> Words:
         typed = [
             np.asarray(values, field.type.dtype) for values, field in zip(inputs, unit.inputs, strict=True)
         ]
-    return commands(unit, Operation.STEP, _columns_to_words(typed, unit))
+    return commands(unit, Operation.STEP, columns_to_words(typed, unit))
 
 
 def with_params(unit: Unit, operation: Operation, params: Records) -> Words:

@@ -2,22 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mercygen import simulate
 from mercygen.backends.base import Array, Records
+from mercygen.backends.cache import cached, generator_digest
 from mercygen.backends.reference import ReferenceBackend
 from mercygen.codegen import tree
 from mercygen.codegen.model import Model
 from mercygen.codegen.tree import Field, Struct
-from mercygen.simulate import simulate_drive
 from mercygen.verify import script
+from mercygen.verify.operands import Steps, start_cells
 from mercygen.verify.script import Operation, Words
+from mercygen.verify.search import near_ties
 
 STRETCH = 750  # steps of each kind of signal: 30 s at 25 Hz
 TIES = 12
 ODD_STATES = 1200
+_PLANTED_STATES = ("state limits", "unusual states", "ties at every comparison")
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,17 @@ def cold_start(model: Model) -> Words:
 
 
 def built_in(model: Model) -> list[Stimulus]:
-    with np.errstate(all="ignore"):
-        return list(_Stimuli(model).all())
+    """The same for the same model, so they are made once and kept in the cache."""
+
+    def make(path: Path) -> None:
+        with np.errstate(all="ignore"):
+            scripts: dict[str, Any] = dict(_Stimuli(model).all())
+        np.savez(path, **scripts)
+
+    makers = [Path(simulate.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
+    key = (model.hash, generator_digest(), np.__version__, *(path.read_bytes() for path in makers))
+    with np.load(cached(key, ".npz", make)) as scripts:
+        return [Stimulus(name, words, name not in _PLANTED_STATES) for name, words in scripts.items()]
 
 
 class _Stimuli:
@@ -49,7 +63,7 @@ class _Stimuli:
         self.random = np.random.default_rng(2016)
         self.reference = ReferenceBackend(model)
         self.reference.reset()
-        drive = simulate_drive(STRETCH / model.unit.rate, model.unit.rate, seed=1, task_seconds=8.0)
+        drive = simulate.simulate_drive(STRETCH / model.unit.rate, model.unit.rate, seed=1, task_seconds=8.0)
         self.x, self.y = drive.x, drive.y
         self.last = drive.label if model.unit.inputs[-1].choices else np.isfinite(drive.x)
         typed = [
@@ -60,9 +74,9 @@ class _Stimuli:
         nodes = (node for function in self.unit.functions for node in tree.walk(function.body))
         self.constants = list(dict.fromkeys(n for n in nodes if isinstance(n, tree.Literal | tree.Constant)))
 
-    def all(self) -> Iterator[Stimulus]:
+    def all(self) -> Iterator[tuple[str, Words]]:
         start, x, y = cold_start(self.model), self.x, self.y
-        yield Stimulus("self-test", np.vstack([start, script.commands(self.unit, Operation.SELF_TEST)]))
+        yield "self-test", np.vstack([start, script.commands(self.unit, Operation.SELF_TEST)])
         for name, parts in {
             "simulated drive": [self._steps(x, y)],
             "other units": [self._steps(x * 1e-4, y * 1e-4), self._steps(x * 1e4, y * 1e4)],
@@ -77,11 +91,12 @@ class _Stimuli:
             "extremes": [self._steps(x[:50], y[:50]), self._extremes(), self._steps(x[:200], y[:200])],
             "parameter changes": list(self._parameter_changes()),
         }.items():
-            yield Stimulus(name, np.vstack([start, *parts]))
+            yield name, np.vstack([start, *parts])
         if self.unit.output.get("label"):
-            yield Stimulus("ties at the threshold", np.vstack([start, *self._ties()]))
-        yield Stimulus("state limits", np.vstack([start, *self._state_limits()]), reachable=False)
-        yield Stimulus("unusual states", np.vstack([start, *self._odd_states()]), reachable=False)
+            yield "ties at the threshold", np.vstack([start, *self._ties()])
+        planted = (self._state_limits(), self._portable(list(self._odd_states())), self._near_ties())
+        for name, words in zip(_PLANTED_STATES, planted, strict=True):
+            yield name, np.vstack([start, *words])
 
     def _steps(self, x: Array, y: Array, last: Array | None = None) -> Words:
         return script.steps(self.unit, [x, y, np.resize(self.last, len(x)) if last is None else last])
@@ -199,21 +214,39 @@ class _Stimuli:
             if self.random.random() < 0.5:
                 x, y = self.random.choice([0.0, 1.0, -1.0], (2, 3)) * 10.0 ** self.random.integers(-12, 10)
             last = self.random.integers(5, size=3) if unit.inputs[-1].choices else self.random.random(3) < 0.9
-            part = np.vstack(
+            yield np.vstack(
                 [
                     script.with_params(unit, Operation.SET_PARAMS, params),
                     script.set_state(unit, state),
                     self._steps(x, y, last),
                 ]
             )
-            # A model need not make sense of a state that it never reaches, and NaN has no portable bits.
-            results = script.play(self.reference, part)[:, 1:]
-            if not any(
-                np.isnan(results[:, index].view(self.real)).any()
-                for index, (_, cell) in enumerate(script.result_cells(unit))
-                if cell.type.is_real
-            ):
-                yield part
+
+    def _portable(self, parts: list[Words]) -> list[Words]:
+        """From a state that it never reaches, a model may make NaN or subnormal numbers. Those are left out."""
+        unportable = Steps(self.unit, self._starts(np.vstack(parts)), check=True).unportable
+        return [
+            part for part, bad in zip(parts, unportable.reshape(len(parts), -1), strict=True) if not bad.any()
+        ]
+
+    def _starts(self, words: Words) -> list[Array]:
+        """The parameters, the state and the inputs with which each step of a script begins."""
+        unit, rows = self.unit, np.flatnonzero(words[:, 0] == Operation.STEP)
+        before = script.play(self.reference, words)[rows - 1, 1 + len(unit.output.cells) :]
+        state, params = np.hsplit(before, [len(unit.state.cells)])
+        columns = np.hstack([params, state, words[rows, 1 : 1 + len(unit.inputs)]]).T
+        return [script.values_of(*pair) for pair in zip(columns, start_cells(unit), strict=True)]
+
+    def _near_ties(self) -> Iterator[Words]:
+        unit = self.unit
+        seeds = self._starts(np.vstack([cold_start(self.model), self._steps(self.x, self.y)]))
+        found = near_ties(unit, seeds, [node.value for node in self.constants])
+        ends = np.cumsum([len(unit.params.cells), len(unit.state.cells)])
+        arguments = np.hsplit(script.columns_to_words(found, unit), ends)
+        operations = (Operation.SET_PARAMS, Operation.SET_STATE, Operation.STEP)
+        yield from np.stack(
+            [script.commands(unit, *pair) for pair in zip(operations, arguments, strict=True)], 1
+        )
 
     def _scrambled(self, record: Records, struct: Struct, share: float) -> Records:
         record = record.copy()

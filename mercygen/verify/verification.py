@@ -1,6 +1,7 @@
 """`verify`: play the same scripts in Python and on every target, and compare every bit."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,12 +17,19 @@ from mercygen.report.terminal import Progress
 from mercygen.verify import script
 from mercygen.verify.causes import likely_cause
 from mercygen.verify.compare import Mismatch, compare, range_breach
+from mercygen.verify.coverage import check_coverage
 from mercygen.verify.cross import CortexPlayer, Cost
+from mercygen.verify.evidence import Evidence, NotInstalled
+from mercygen.verify.misra import check_misra
+from mercygen.verify.proof import check_proof
 from mercygen.verify.script import Operation, Words
 from mercygen.verify.stimuli import Stimulus, built_in, cold_start
+from mercygen.verify.stress import flush_to_zero, sanitizers
 from mercygen.verify.targets import Crash, HostTarget, NumbaTarget, Player, Target
 
 DEFAULT_FLAGS = ("-O2",)
+STRESSES = {"sanitizers": sanitizers, "flush-to-zero": flush_to_zero}
+CHECKERS = {"MISRA C:2012": check_misra, "Coverage": check_coverage, "Proof": check_proof}
 BATCH_STEPS = 30_000  # bounds the memory that a long log takes
 
 
@@ -70,10 +78,18 @@ class Verification:
     results: list[TargetResult]
     breaches: dict[str, str] = field(default_factory=dict)  # the first time that each model left its ranges
     not_run: dict[str, str] = field(default_factory=dict)  # what was asked for and is not installed, and why
+    evidence: list[Evidence] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
-        return not self.breaches and not any(result.failure for result in self.results)
+        return not self.breaches and not any(each.failure for each in (*self.results, *self.evidence))
+
+    @contextmanager
+    def if_installed(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except NotInstalled as error:
+            self.not_run[name] = str(error)
 
 
 def verify(
@@ -83,12 +99,19 @@ def verify(
     cflags: Sequence[str] = (),
     compiler: str | None = None,
     targets: Sequence[Target] = (),
+    evidence: bool = False,
     progress: Progress = lambda doing, done, total: None,
 ) -> Verification:
-    """Check the files as they stand on the built-in stimuli and the recordings. `targets` add to the host."""
+    """Check the files as they stand on the built-in stimuli and the recordings.
+
+    `targets` add to the host. `evidence` adds those of the stresses and checkers that are installed.
+    """
     code = code if isinstance(code, GeneratedCode) else open_code(code)
     host = HostTarget(host_compiler(compiler), [*DEFAULT_FLAGS, *cflags])
     verification = Verification(code, [TargetResult(target) for target in (NumbaTarget(), host, *targets)])
+    for name, stress in STRESSES.items() if evidence else ():
+        with verification.if_installed(name):
+            verification.results.append(TargetResult(stress(host)))
     recordings = list(recordings)
     total = sum(len(recording.x) for recording in recordings)
 
@@ -109,6 +132,10 @@ def verify(
             done += len(x)
     classifier.finish()
     events.finish()
+    for index, (name, check) in enumerate(CHECKERS.items() if evidence else ()):
+        progress(name, index, len(CHECKERS))
+        with verification.if_installed(name):
+            verification.evidence += [check(code, model) for model in (code.model, code.events)]
     return verification
 
 

@@ -1,0 +1,60 @@
+"""A proof by Frama-C's abstract interpreter, Eva, that no step can go wrong."""
+
+import re
+import shutil
+
+from mercygen.codegen.model import Model
+from mercygen.codegen.render import render
+from mercygen.codegen.tree import BOOL
+from mercygen.manifest import GeneratedCode
+from mercygen.verify.evidence import Evidence, NotInstalled, run_tool, scratch
+
+# Keeping paths apart, and remembering copies, lets a guard on abs(x) bound x.
+_OPTIONS = (
+    "-eva",
+    "-eva-slevel=100",
+    "-eva-domains=equality",
+    "-eva-equality-through-calls=all",
+)
+# By the function of proof.c.j2 that starts each run: which special values are alarms.
+_RUNS = {"special_input": "none", "finite_input": "non-finite"}
+_CLAIM = (
+    "From any valid state and input: no run-time error, no value that is not finite, and a valid state again."
+)
+# Eva goes on past a function that it has no code for, by assuming that it is harmless.
+_ALARM = re.compile(r"^\[(?:eva:alarm|kernel:annot:missing-spec)\] (\S+:\d+): Warning:(.*(?:\n  .*)*)", re.M)
+
+
+def check_proof(code: GeneratedCode, model: Model) -> Evidence:
+    program = shutil.which("frama-c")
+    if program is None:
+        raise NotInstalled("It needs Frama-C. On Debian or Ubuntu, run: apt install frama-c-base")
+    findings, files = [], {**code.sources(model), "proof-harness.c": render("verify/proof.c.j2", model)}
+    # Paths stay apart only out of these functions. Out of all of them, there would be millions.
+    tests = (f"{model.prefix}_{each.name}" for each in model.unit.functions if each.returns == BOOL)
+    apart = ",".join(
+        f"{name}:full" for name in ("proof_of_abs", f"{model.prefix}_abs", *tests) if name in str(files)
+    )
+    with scratch(files) as folder:
+        for entry, special in _RUNS.items():
+            options = [
+                *_OPTIONS,
+                f"-main=proof_of_{entry}",
+                f"-warn-special-float={special}",
+                f"-eva-split-return-function={apart}",
+                "-eva-no-print",
+            ]
+            log = run_tool([program, "proof-harness.c", *options], folder).stdout
+            findings += [_readable(place, " ".join(text.split())) for place, text in _ALARM.findall(log)]
+            if "Frama_C_show_each_finished" not in log:
+                findings.append("No path reaches the end of a step.")
+    findings = list(dict.fromkeys(findings))
+    version = run_tool([program, "-version"]).stdout.strip()
+    summary = f"Not proved. Alarms: {len(findings)}." if findings else _CLAIM
+    return Evidence("Proof", model.name, " ".join(["Frama-C", version, *_OPTIONS]), summary, findings)
+
+
+def _readable(place: str, alarm: str) -> str:
+    if claim := re.match(r"assertion '(init|step)_(state|out)_(\w+)' got status", alarm):
+        return "After {}, {}.{} may be out of range or not finite.".format(*claim.groups())
+    return f"{place}: {alarm}"

@@ -110,7 +110,7 @@ def init(state: State, params: Params) -> None:
 
 def step(state: State, params: Params, x: Real, y: Real, label: UInt8, out: Output) -> None:
     """Take a sample and its label. To get the last event of a log, step once more with no decision."""
-    seen = in_reach(x, y)
+    seen = in_reach(x) and in_reach(y)
     kind = label if seen and state.has_last and label <= SACCADE else NO_DECISION
 
     describe(state, out)

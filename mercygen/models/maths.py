@@ -22,14 +22,14 @@ MANTISSA_CARRY = to_bits(Real(1.0)) - SQRT_HALF_BITS
 LN2 = Real(math.log(2.0))
 
 
-def in_reach(x: Real, y: Real) -> bool:
-    """Whether a position is near enough to compute with. NaN and infinity fail the comparisons."""
-    return abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE
+def in_reach(coordinate: Real) -> bool:
+    """Whether it is small enough to compute with. NaN and infinity fail the comparison."""
+    return abs(coordinate) <= MAX_COORDINATE
 
 
 def usable(x: Real, y: Real, valid: bool) -> bool:
     """Whether a sample can be used."""
-    return valid and in_reach(x, y)
+    return valid and in_reach(x) and in_reach(y)
 
 
 def length(dx: Real, dy: Real) -> Real:

@@ -30,7 +30,7 @@ class Recipe(Table, frozen=True, kw_only=True):
 
 
 # Without errno the square root is one instruction. Contraction is left on: the source must stop it.
-_FLAGS = "-O2 -fno-math-errno -fomit-frame-pointer"
+_FLAGS = "-O2 -fno-math-errno -fomit-frame-pointer -fno-unwind-tables -fno-asynchronous-unwind-tables"
 
 
 def _bare(compiler: str, core: str) -> Recipe:

@@ -49,8 +49,8 @@ def check_coverage(code: GeneratedCode, model: Model) -> Evidence:
         figures |= {name: total, f"{name}_covered": reached}
         parts.append(f"{label} {reached} of {total}")
     findings = [
-        f"{source}:{line['line_number']}: {reached} of {total} {name}: {text[line['line_number'] - 1].strip()}"
-        for line in lines
+        f"{source}:{number}: {reached} of {total} {name}: {text[number - 1].strip()}"
+        for number, line in ((line["line_number"], line) for line in lines)
         for name, (reached, total) in _counts(line).items()
         if reached < total
     ]

@@ -223,7 +223,7 @@ class _Stimuli:
             )
 
     def _portable(self, parts: list[Words]) -> list[Words]:
-        """From a state that it never reaches, a model may make NaN or subnormal numbers. Those are left out."""
+        """Without those that make NaN or subnormal numbers, as a state that is never reached may."""
         unportable = Steps(self.unit, self._starts(np.vstack(parts)), check=True).unportable
         return [
             part for part, bad in zip(parts, unportable.reshape(len(parts), -1), strict=True) if not bad.any()

@@ -230,8 +230,8 @@ def _functions(code: GeneratedCode) -> list[dict[str, str]]:
 
 def _traceability(code: GeneratedCode) -> list[Block]:
     return [
-        "Each function below is translated from the Python shown. The functions that set and check parameters "
-        "and state come from the fields' declared defaults and ranges; the rest are the subset's built-ins.",
+        "Each function below is translated from the Python shown. Those that set and check parameters and "
+        "state come from the fields' declared defaults and ranges. The rest are the subset's built-ins.",
         *(
             Listing(f"{each['c_function']}, from {each['origin']}", each["source"])
             for each in _functions(code)

@@ -19,7 +19,8 @@ from mercygen.logs.options import MAX_BYTES
 from mercygen.logs.trace import printable
 
 FORMAT_VERSION = 1
-_TITLE = re.compile(rb"[^#\n]{0,4}# mercygen replay record version (\d+) model ([0-9a-f]+)")
+_TITLE = re.compile(rb"# mercygen replay record version (\d+) model ([0-9a-f]+)")
+_HEADER = re.compile(rb'\bcompared"? *([,;\t])', re.IGNORECASE)
 
 
 @contextmanager
@@ -64,8 +65,8 @@ def read_record(path: Path, model: Model) -> list[Stretch] | None:
     if not path.is_file():
         return None
     with path.open("rb") as stream:
-        title = _TITLE.match(stream.read(256))
-    if title is None:
+        head = stream.read(4096)
+    if (title := _TITLE.search(head)) is None:
         return None
     if int(title[1]) != FORMAT_VERSION:
         raise InputError(
@@ -84,10 +85,7 @@ def read_record(path: Path, model: Model) -> list[Stretch] | None:
     types |= dict.fromkeys(("received", "cold", "compared"), np.dtype(np.bool_))
     answers = {f"out.{field.name}": field.type.dtype for field in model.unit.output.fields}
     schema = {name: pl.Series(np.zeros(0, dtype)).dtype for name, dtype in (types | answers).items()}
-    try:
-        table = pl.read_csv(path, skip_lines=1, columns=list(schema), schema_overrides=schema, glob=False)
-    except pl.exceptions.PolarsError as error:
-        raise _edited(path, str(error).partition("\n")[0][:200]) from None
+    table = _read_table(path, head, schema)
     if table.is_empty() or not np.array_equal(table["step"], np.arange(table.height)):
         raise _edited(path, "steps are missing")
     if any(table[name].has_nulls() for name in types) or any(table.filter("compared").null_count().row(0)):
@@ -103,6 +101,26 @@ def read_record(path: Path, model: Model) -> list[Stretch] | None:
         Stretch(start, x[start:stop], y[start:stop], recorded[start:stop], compared[start:stop])
         for start, stop in pairwise([*starts, table.height])
     ]
+
+
+def _read_table(path: Path, head: bytes, schema: dict[str, pl.DataType]) -> pl.DataFrame:
+    if (header := _HEADER.search(head)) is None:
+        raise _edited(path, "it has no header")
+    skipped = head.count(b"\n", 0, header.start())
+    try:
+        text = pl.scan_csv(
+            path, separator=header[1].decode(), skip_lines=skipped, infer_schema=False, glob=False
+        )
+        names = {name.strip().lower(): name for name in text.collect_schema()}
+        columns = []
+        for name, dtype in schema.items():
+            cells = pl.col(names.get(name.lower(), name)).str.strip_chars().replace("", None).alias(name)
+            if dtype == pl.Boolean:
+                cells = cells.str.to_lowercase().replace_strict({"true": True, "false": False})
+            columns.append(cells.cast(dtype))
+        return text.select(columns).filter(pl.any_horizontal(pl.all().is_not_null())).collect()
+    except pl.exceptions.PolarsError as error:
+        raise _edited(path, str(error).partition("\n")[0][:200]) from None
 
 
 def _edited(path: Path, problem: str) -> InputError:

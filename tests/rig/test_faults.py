@@ -142,3 +142,13 @@ def test_a_changed_record_is_refused(bench, code, tmp_path, change, message):
     path.write_text(change(path.read_text("utf-8")), "utf-8")
     with pytest.raises(InputError, match=message):
         replay(path, code, speed=0)
+
+
+def test_a_record_may_be_saved_again_in_another_form(bench, code, tmp_path):
+    path = tmp_path / "record.csv"
+    bench(record=path, duration=1)
+    text = path.read_text("utf-8").replace(",", ";").replace("true", "TRUE")
+    path.write_text(f"sep=;\n{text};;;\n\n", "utf-8-sig", newline="\r\n")
+    result = replay(path, code, speed=0)
+    assert (result.passed, result.steps) == (True, 25)
+    assert "This is a record" in result.notes[0]

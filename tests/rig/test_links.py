@@ -18,7 +18,7 @@ from models_in_docs import USER_MODEL
 
 from mercygen import classify, generate, load_settings, read_log
 from mercygen.backends.compiler import zig
-from mercygen.hil_harness import builds, protocol, replay
+from mercygen.hil_harness import builds, host, protocol, replay
 from mercygen.hil_harness.targets import Targets
 
 LOOPBACKS = ["loopback-udp", "loopback-serial", "loopback-can"]
@@ -164,6 +164,20 @@ def test_a_node_listens_on_loopback_and_serves_one_replay_after_another(code, dr
         assert all(replay(drive, code, patient(), target=f"udp://{address}").passed for _ in range(2))
 
 
+def test_inputs_that_the_rig_sent_too_late_are_its_own_deadline_misses(code, drive, tmp_path):
+    stalls = [0.4]
+
+    def stall_once(*_):
+        time.sleep(stalls.pop() if stalls else 0)
+
+    with node(builds.program(code)) as address:
+        record, settings = tmp_path / "record.csv", patient(speed=1, duration=1)
+        result = replay(drive, code, settings, target=f"udp://{address}", record=record, progress=stall_once)
+    assert (result.failures, result.compared) == ([], 25)
+    assert result.deadline_misses >= 8
+    assert ",true,false,false,true," in record.read_text("utf-8")  # valid, not received, not cold, compared
+
+
 def test_stale_firmware_is_named(code, drive, tmp_path):
     newer = generate(tmp_path, load_settings(rate=50.0))
     with node(builds.program(code)) as address:
@@ -187,6 +201,29 @@ def test_another_protocol_version_is_named(code, drive):
 def test_rubbish_and_an_echo_fail(code, drive, reply, message):
     with impostor(reply) as address:
         assert message in replay(drive, code, patient(timeout=0.5), target=address).error
+
+
+@pytest.mark.parametrize("target", ["loopback-serial"], indirect=True)
+def test_noise_on_a_serial_line_fails(code, drive, target):
+    noise = "import os, random\nwhile True: os.write(1, random.Random(0).randbytes(4096))"
+    with host.pseudo_terminal() as (theirs, ours):
+        import tty
+
+        tty.setraw(theirs)
+        with subprocess.Popen([sys.executable, "-c", noise], stdout=theirs) as process:
+            try:
+                result = replay(drive, code, patient(timeout=1.5), target=f"serial://{ours}")
+            finally:
+                process.kill()
+    assert "rubbish" in result.error
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", [QEMU], indirect=True)
+def test_an_emulator_that_dies_leaves_the_report_so_far(code, drive, target, started):
+    result = replay(drive, code, target=target, speed=4, progress=lambda *_: started[-1].kill())
+    assert 0 < result.compared < 200
+    assert "The link to the device broke" in result.error
 
 
 def test_an_absent_device_fails_and_costs_no_earlier_record(code, drive, tmp_path):

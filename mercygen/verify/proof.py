@@ -9,7 +9,8 @@ from mercygen.codegen.tree import BOOL
 from mercygen.manifest import GeneratedCode
 from mercygen.verify.evidence import Evidence, NotInstalled, run_tool, scratch
 
-# Keeping paths apart, and remembering copies, lets a guard on abs(x) bound x. Subdividing shows that x * x >= 0.
+# Keeping paths apart, and remembering copies, lets a guard on abs(x) bound x.
+# Subdividing shows that x * x >= 0.
 _OPTIONS = (
     "-eva",
     "-eva-slevel=2000",

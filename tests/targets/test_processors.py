@@ -1,0 +1,85 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import mercygen
+from mercygen.logs import find_logs, load_recordings
+from mercygen.settings import Settings
+from mercygen.verify import cross
+from mercygen.verify.catalogue import BUILT_IN, select_targets
+from mercygen.verify.stimuli import built_in
+from mercygen.verify.targets import Crash
+from mercygen.verify.verification import verify
+
+
+def installed(require, *names, cflags=()):
+    selection = select_targets(["all"], Settings(), cflags)
+    require(not selection.missing.keys() & names, " ".join(selection.missing.values()))
+    return [target for target in selection.targets if target.name in names]
+
+
+@pytest.mark.parametrize(("algorithm", "instructions"), [("mercy", 250), ("mercy-2016", 150)])
+def test_the_cortex_m4f_is_exact_and_within_its_budget(cli, extra, algorithm, instructions):
+    cli("generate", "-o", "gen", "--algorithm", algorithm)
+    assert cli("verify", "gen", "--target", "cortex-m4f", "--json", "r.json", "--html", "r.html").status == 0
+    report = json.loads(Path("r.json").read_text())
+    target = report["targets"][-1]
+    cost = target["costs"][0]
+    assert (target["name"], target["mismatches"]) == ("cortex-m4f", 0)
+    assert 100 < target["instructions_max"] <= cost["instructions_bound"] <= instructions
+    assert cost["flash"] <= 2048 and cost["state"] <= 128 and cost["stack"] <= 64 and cost["static_ram"] == 0
+
+    manifest = json.loads(Path("gen/manifest.json").read_text())
+    assert report["files"]["mercy.c"] == manifest["files"]["mercy.c"]
+    assert "Proof" in report["not_run"]
+    for function in report["functions"]:
+        assert f" {function['c_function']}(" in Path("gen", function["c_file"]).read_text()
+    page = Path("r.html").read_text("utf-8")
+    assert all(
+        text in page for text in (manifest["files"]["mercy.c"], "-mcpu=cortex_m4", "def step(", "qualified")
+    )
+
+
+def test_a_fault_on_the_target_alone_fails_there_alone(require, code, plant):
+    plant(code, r"(state->last_y = new_y;)", r"\1\n#ifdef __thumb__\nstate->last_y *= 1.0000001f;\n#endif\n")
+    numba, host, target = verify(code, targets=installed(require, "cortex-m4f")).results
+    assert not numba.failure and not host.failure
+    assert "state.last_y" in target.failure and "mercy.c was edited" in target.failure
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("*(volatile int *)0x50000000 = 1;", "stopped in mercy_step"),
+        ('for (;;) { __asm__(""); }', "did not finish"),
+    ],
+)
+def test_code_that_faults_or_hangs_on_bare_metal_is_caught(require, code, plant, monkeypatch, fault, message):
+    monkeypatch.setattr(cross, "MAX_PLAY_SECONDS", 1)
+    plant(code, r"state->last_y = new_y;", fault)
+    (target,) = installed(require, "cortex-m4f")
+    with pytest.raises(Crash, match=message):
+        target.load(code, code.model)(built_in(code.model)[1].script)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("algorithm", ["mercy", "mercy-2016"])
+def test_no_bit_differs_on_any_target(require, shared, tmp_path, algorithm, dtype):
+    settings = Settings(algorithm=algorithm, dtype=dtype)
+    paths = find_logs([shared / "gaze/lund"])
+    recordings = [recording for path in paths for recording in load_recordings(path, settings)[1]]
+    result = verify(mercygen.generate(tmp_path, settings), recordings, targets=installed(require, *BUILT_IN))
+    assert result.passed
+    assert [each.steps > 30_000 for each in result.results] == [True] * 10
+    for cost in (cost for each in result.results for cost in each.costs):
+        assert cost.no_bound or cost.instructions_max <= cost.instructions_bound
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", ["mercy", "mercy-2016"])
+def test_no_bit_differs_under_flush_to_zero(require, tmp_path, algorithm):
+    names = ("cortex-m4f", "armv7", "aarch64", "x86")
+    targets = installed(require, *names, cflags=["-DPROBE_FLUSH_TO_ZERO"])
+    assert verify(mercygen.generate(tmp_path, Settings(algorithm=algorithm)), targets=targets).passed

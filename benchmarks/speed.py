@@ -19,8 +19,9 @@ from mercygen.backends.native import load_function, pointer, processor_flags
 
 GAZE = Path(__file__).resolve().parents[2] / "shared" / "gaze"
 STUDY, DRIVES = 3_200_000, 74  # the size of the 2016 study
+MIXED = "all sets, in their own units"  # on which mercy-2016 locks up, and forgets very slowly
 # What brings each set's fixation speeds near those of the paper's camera, as its equations need.
-SCALES = {"lund": 0.15, "hmr": 300.0, "irf": 5.0}
+SCALES = {"lund": 0.15, "hmr": 300.0, "irf": 5.0, MIXED: 1.0}
 
 Pair = tuple[Array, Array]
 
@@ -28,7 +29,8 @@ Pair = tuple[Array, Array]
 def recordings(name: str, samples: int) -> Pair:
     """A set's recordings end to end, over and over; or without them, a simulated drive."""
     if name in SCALES:
-        traces = [mercygen.read_log(path) for path in sorted((GAZE / name).glob("*.csv"))]
+        folders = ("hmr", "irf", "lund", "lund_coarse") if name == MIXED else (name,)
+        traces = [mercygen.read_log(path) for each in folders for path in sorted((GAZE / each).glob("*.csv"))]
         x, y = (np.concatenate([getattr(trace, axis) for trace in traces]) * SCALES[name] for axis in "xy")
     else:
         drive = mercygen.simulate_drive(min(samples, STUDY) / 25, seed=9)

@@ -207,18 +207,18 @@ def _settings(
 def _coordinates(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     """Both as contiguous float32, or both as float64, copied only if they are not that already."""
     try:
-        xs, ys = (
-            np.ma.filled(values.astype(float), np.nan)
-            if isinstance(values, np.ma.MaskedArray)
-            else np.asarray(values)
-            for values in (x, y)
-        )
-        if "c" in (xs.dtype.kind, ys.dtype.kind):
-            raise TypeError("they are complex")
-        dtype = np.float32 if xs.dtype == ys.dtype == np.float32 else np.float64
-        xs, ys = np.asarray(xs, dtype, order="C"), np.asarray(ys, dtype, order="C")
+        xs, ys = _reals(x), _reals(y)
     except (TypeError, ValueError) as error:
         raise InputError(f"x and y must be real numbers: {error}") from None
     if xs.ndim != 1 or xs.shape != ys.shape:
         raise InputError(f"x and y must be one-dimensional and equally long, not {xs.shape} and {ys.shape}.")
-    return xs, ys
+    return (xs, ys) if xs.dtype == ys.dtype else (xs.astype(float), ys.astype(float))
+
+
+def _reals(values: ArrayLike) -> Array:
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        values = np.ma.filled(values.astype(float), np.nan)
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise TypeError("they are complex")
+    return np.asarray(array, np.float32 if array.dtype == np.float32 else np.float64, order="C")

@@ -101,12 +101,17 @@ def zig() -> Compiler | None:
     return Compiler((program, "cc")) if program else None
 
 
+@cache
+def _system_compiler(path: str | None) -> Compiler | None:
+    programs = (shutil.which(name, path=path) for name in ("cc", "gcc", "clang"))
+    return next((Compiler((program,)) for program in programs if program), None)
+
+
 def find_compiler(command: str | None = None) -> Compiler | None:
     """The compiler named here or by $CC; with no name, the system's, and failing that zig."""
     words = split_command(command or os.environ.get("CC", ""))
     if not words:
-        program = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
-        return Compiler((program,)) if program else zig()
+        return _system_compiler(os.environ.get("PATH")) or zig()
     if words in (["zig"], ["zig", "cc"]) and (found := zig()):
         return found
     program = shutil.which(words[0])

@@ -11,12 +11,12 @@ from mercygen.backends.native import C_TYPES, NativeBackend, kernel, pointer, pr
 from mercygen.codegen.model import Model
 from mercygen.codegen.tree import Field
 
-GROUPS = 4  # vectors in flight, which hide each other's latency
+GROUPS = 3  # vectors in flight, which hide each other's latency
 MIN_LANES = 4
 MIN_SAMPLES = 100_000  # less work than this does not repay building the lanes
 MAX_STATE_BYTES = 1024  # the lanes' state is on the stack
 STRIDE = 4096 + 64  # steps between checkpoints; not a power of two, or the lanes would share cache sets
-MIN_PIECE = 40_000  # steps; a guessed state needs some thousands to be forgotten
+MIN_PIECE = 12_000  # steps; a guessed state needs some thousands to be forgotten
 
 
 def suits(model: Model, samples: int) -> bool:

@@ -26,49 +26,49 @@ def _gain(seconds: float) -> float:
 
 
 # The part of the fixation mean in the boundary.
-MEAN_FACTOR = Real(0.3)
-# The classes learn only from moves. Repeats show that fixations are slower, and lower the boundary.
-REPEAT_DISCOUNT = Real(0.58)
+MEAN_FACTOR = Real(0.42)
+# How much of a repeat counts as a step of no speed, which the classes never see.
+REPEAT_DISCOUNT = Real(0.61)
+
 # How far the last speed raises the threshold, so that smooth pursuit stays a fixation.
-PURSUIT_FACTOR = Real(0.75)
+PURSUIT_FACTOR = Real(0.82)
+# The last speed counts as at least this share of the fixation mean: a repeat hides a small move.
+HIDDEN_MOVE = Real(0.35)
 # How far a saccade lowers the threshold for a move that continues it, and raises it for a return.
-MOMENTUM_FACTOR = Real(0.25)
+MOMENTUM_FACTOR = Real(0.24)
 # How far the speed before last raises the threshold: after a saccade, the eye and the tracker settle.
 SETTLING_FACTOR = Real(0.17)
-# The threshold stays between these multiples of the boundary, even beside an outlier.
-MIN_THRESHOLD = Real(0.45)
-MAX_THRESHOLD = Real(5.0)
+# The threshold is at least this share of the boundary.
+LOWEST_SHARE = Real(0.45)
 
 # The fixation mean sets the scale of everything, so it moves this many times faster than the window.
 MEAN_SPEEDUP = Real(7.5)
-# Saccades pull on it too, with this weight, so that it recovers when every move looks like one.
+# Saccades pull on it too, with this weight, so that it rises when every move looks like one.
 SACCADE_PULL = Real(0.08)
-# The most that one speed counts for in each estimate, as a multiple of the fixation mean.
-MEAN_CLIP = Real(2.0)
-SACCADE_CLIP = Real(30.0)
+# The furthest above the fixation mean, in multiples of it, that a speed counts for the mean and the variance.
+MEAN_CLIP = Real(0.8)
+VARIANCE_CLIP = Real(24.0)
+# A move of this many boundaries is a saccade, but may be an outlier: nothing is learnt from it.
+OUTLIER_RATIO = Real(75.0)
 # Keeps the fixation variance open when all speeds are equal, as a share of the squared mean.
 MIN_RELATIVE_VARIANCE = Real(0.02)
-# The saccade class keeps this weight through a fixation of any length.
-MIN_SACCADE_WEIGHT = Real(0.01)
-# A repeat hides a move of about this share of the fixation mean.
-HIDDEN_MOVE = Real(0.35)
-# Two moves are within a right angle when the cosine, scaled by their lengths' ratio, is clear of rounding.
+# On a grid many turns are right angles. This margin keeps rounding from deciding them.
 MIN_ALIGNMENT = Real(0.01)
 
-# Beyond this, the classes describe another signal than the present one, and they start again.
-MAX_MISFIT = Real(0.85)
+# Beyond this the classes describe some other signal, and start again. It is below MEAN_CLIP.
+MAX_MISFIT = Real(0.75)
 # A start takes one speed as the fixation mean. The two spreads and the saccade mean are multiples of it.
 START_FIXATION_SPREAD = Real(0.5)
-START_SACCADE_SPEED = Real(16.0)
+START_SACCADE_SPEED = Real(12.0)
 START_SACCADE_WEIGHT = Real(0.1)
 # These first guesses count for this many moves.
 START_MOVES = Real(11.0)
 # Until the tracker has shown otherwise, it may be a coarse one.
 START_REPEAT_SHARE = Real(0.3)
-# Two seconds of moves after a start, the status becomes ok.
-WARM_UP_MOVES = Real(2.0 * RATE)
+# After a start, the status is warming up for one second of moves.
+WARM_UP_MOVES = Real(1.0 * RATE)
 
-# Time constants of 1.3 and 5 seconds.
+# Time constants of 1.3, 3 and 5 seconds.
 MISFIT_GAIN = Real(_gain(1.3))
 REPEAT_GAIN = Real(_gain(3.0))
 PERSISTENCE_GAIN = Real(_gain(5.0))
@@ -92,19 +92,17 @@ SPEEDS, SHARES, BALANCES = (0.0, MAX_DISTANCE), (0.0, 1.0), (-2.0, 2.0)
 class Params:
     """Settings. They may change between steps, and none depends on the tracker's unit."""
 
-    window: Real = field(
-        "How far back the classes reach (omega).", default=10.0, unit="s", range=(2.0, 600.0)
-    )
+    window: Real = field("How far back the classes reach (omega).", default=6.0, unit="s", range=(3.0, 600.0))
     spread_factor: Real = field(
         "The part of the fixation spread in the boundary. Raise it for fewer saccades.",
-        default=1.45,
+        default=1.3,
         range=(0.1, 10.0),
     )
     frozen_after: Real = field(
         "One repeated position means frozen after this long, on a tracker that seldom repeats itself.",
         default=0.5,
         unit="s",
-        range=(0.0, 60.0),
+        range=(0.01, 60.0),
     )
     coarse_allowance: Real = field(
         "Added to frozen_after, times the share of samples that are repeats.",
@@ -127,7 +125,7 @@ class State:
     saccade_variance: Real = field(
         "Variance of saccade speeds.", unit=VARIANCE, range=VARIANCES, estimate=True
     )
-    saccade_weight: Real = field("Share of saccades among the moves.", range=SHARES, estimate=True)
+    saccade_weight: Real = field("Share of saccades among the moves.", range=(FLOOR, 1.0), estimate=True)
     age: Real = field("Moves since the start, up to the window.", unit="step", range=(0.0, 600.0 * RATE))
     misfit: Real = field("How far speeds have lately been above or below the fixation mean.", range=BALANCES)
     persistence: Real = field(
@@ -160,33 +158,39 @@ def blend(average: Real, value: Real, gain: Real) -> Real:
     return (1.0 - gain) * average + gain * value
 
 
+def moving_share(state: State) -> Real:
+    """The classes learn only from moves. On a coarse tracker, those are fewer and faster than its steps."""
+    return 1.0 - REPEAT_DISCOUNT * state.repeat_share
+
+
 def class_boundary(state: State, params: Params) -> Real:
     """Where the fixation class, whose tail falls as a fourth power, meets the far wider saccade class."""
     spread = sqrt(state.fixation_variance)
     tail = spread * sqrt(sqrt(sqrt(state.saccade_variance) / spread))
-    boundary = MEAN_FACTOR * state.fixation_mean + params.spread_factor * tail
-    return boundary * (1.0 - REPEAT_DISCOUNT * state.repeat_share)
+    return (MEAN_FACTOR * state.fixation_mean + params.spread_factor * tail) * moving_share(state)
 
 
 def move_threshold(state: State, boundary: Real, along: Real) -> Real:
     """The boundary, shifted by the last two moves. `along` is the last one's part in the new direction."""
     recent = min(max(state.last_speed, HIDDEN_MOVE * state.fixation_mean), boundary)
     threshold = boundary + PURSUIT_FACTOR * recent + SETTLING_FACTOR * state.earlier_speed
+
     if state.in_saccade:
         threshold -= MOMENTUM_FACTOR * along
     else:
         # Only where moves persist does a fast one foretell another. Jitter foretells nothing.
         threshold += state.persistence * (recent - state.fixation_mean)
-    return min(max(threshold, MIN_THRESHOLD * boundary), MAX_THRESHOLD * boundary)
+    return max(threshold, LOWEST_SHARE * boundary)
 
 
-def learn(state: State, params: Params, speed: Real, along: Real, boundary: Real, saccade: bool) -> None:
+def learn(state: State, params: Params, speed: Real, along: Real, saccade: bool) -> None:
     """Move the chosen class towards this speed, and scale both along with the fixation mean."""
-    age = min(state.age + 1.0, params.window * RATE)
+    age = min(state.age + 1.0, params.window * RATE * moving_share(state))
     gain = 1.0 / (age + START_MOVES)
     mean = state.fixation_mean
-    excess = min(speed / mean, MEAN_CLIP) - 1.0
-    growth = MEAN_SPEEDUP * gain * excess
+    excess = speed / mean - 1.0
+    pull = min(excess, MEAN_CLIP)
+    growth = MEAN_SPEEDUP * gain * pull
     fixation_variance = state.fixation_variance
     saccade_mean = state.saccade_mean
     saccade_variance = state.saccade_variance
@@ -195,15 +199,16 @@ def learn(state: State, params: Params, speed: Real, along: Real, boundary: Real
     if saccade:
         # The rarer saccades are, the more each counts, so that both classes forget in the same time.
         weight = min(kept + gain, Real(1.0))
-        value = min(speed, SACCADE_CLIP * boundary)
-        deviation = value - saccade_mean
-        saccade_mean = (kept * saccade_mean + gain * value) / weight
-        saccade_variance = (kept * saccade_variance + gain * (deviation * deviation)) / weight
+        old_share = kept / weight
+        new_share = gain / weight
+        deviation = speed - saccade_mean
+        saccade_mean = old_share * saccade_mean + new_share * speed
+        saccade_variance = old_share * saccade_variance + new_share * (deviation * deviation)
         growth *= SACCADE_PULL
     else:
-        weight = max(kept, MIN_SACCADE_WEIGHT)
-        deviation = speed - mean
-        square = deviation * deviation + MIN_RELATIVE_VARIANCE * mean * mean
+        weight = kept + FLOOR
+        deviation = min(excess, VARIANCE_CLIP)
+        square = (deviation * deviation + MIN_RELATIVE_VARIANCE) * (mean * mean)
         fixation_variance = blend(fixation_variance, square, gain)
         onward = PERSISTENCE_GAIN if along > MIN_ALIGNMENT * speed else -PERSISTENCE_GAIN
         state.persistence = (1.0 - PERSISTENCE_GAIN) * state.persistence + onward
@@ -216,14 +221,8 @@ def learn(state: State, params: Params, speed: Real, along: Real, boundary: Real
     state.saccade_variance = min(scale * scale * saccade_variance + VARIANCE_FLOOR, MAX_VARIANCE)
     state.saccade_weight = weight
     state.age = age
-    state.misfit = blend(state.misfit, excess, MISFIT_GAIN)
+    state.misfit = blend(state.misfit, pull, MISFIT_GAIN)
     state.repeat_share = blend(state.repeat_share, FLOOR, REPEAT_GAIN)
-
-
-def learn_repeat(state: State) -> None:
-    """A steady eye on a coarse tracker. It says nothing of the scale, so the classes stay as they are."""
-    state.repeat_share = blend(state.repeat_share, Real(1.0), REPEAT_GAIN)
-    state.patience -= 1.0 / RATE
 
 
 def start(state: State, speed: Real) -> None:
@@ -261,7 +260,6 @@ def init(state: State, params: Params) -> None:
 
 def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Output) -> None:
     """Classify the move to this sample. A lost sample, the next, and a frozen signal get no decision."""
-    seen = usable(x, y, valid)
     boundary = class_boundary(state, params)
     threshold = boundary
     label = NO_DECISION
@@ -270,7 +268,7 @@ def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Outpu
     dy = Real(0.0)
     speed = Real(0.0)
 
-    if seen:
+    if usable(x, y, valid):
         new_x = x + OFFSET
         new_y = y + OFFSET
         if state.has_last:
@@ -279,34 +277,46 @@ def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Outpu
             speed = length(dx, dy)
             label = FIXATION
             status = STATUS_WARMING_UP if state.age < WARM_UP_MOVES else STATUS_OK
-            if speed >= MIN_MOVE:
-                state.patience = params.frozen_after + params.coarse_allowance * state.repeat_share
-                if abs(state.misfit) < MAX_MISFIT:
-                    along = (dx * state.last_dx + dy * state.last_dy) / speed
-                    threshold = move_threshold(state, boundary, along)
-                    saccade = speed >= threshold
-                    if saccade:
-                        label = SACCADE
-                    learn(state, params, speed, along, boundary, saccade)
-                else:
-                    start(state, speed)
-                    threshold = speed + speed
-                    status = STATUS_WARMING_UP
-            elif state.patience > 0.0:
-                learn_repeat(state)
-            else:
-                label = NO_DECISION
-                status = STATUS_FROZEN
         state.last_x = new_x
         state.last_y = new_y
+        state.has_last = True
+    else:
+        state.has_last = False
+    out.speed = speed
 
-    state.earlier_speed = state.last_speed
-    state.last_speed = speed
+    if speed >= MIN_MOVE:
+        state.patience = params.frozen_after + params.coarse_allowance * state.repeat_share
+        if abs(state.misfit) >= MAX_MISFIT:
+            start(state, speed)
+            threshold = speed + speed
+            status = STATUS_WARMING_UP
+        elif speed < OUTLIER_RATIO * boundary:
+            along = (dx * state.last_dx + dy * state.last_dy) / speed
+            threshold = move_threshold(state, boundary, along)
+            if speed >= threshold:
+                label = SACCADE
+            learn(state, params, speed, along, label == SACCADE)
+        else:
+            # Kept out of the context too. If such moves go on, the misfit brings a new start.
+            label = SACCADE
+            state.misfit = blend(state.misfit, Real(1.0), MISFIT_GAIN)
+            dx = Real(0.0)
+            dy = Real(0.0)
+            speed = Real(0.0)
+    elif status != STATUS_LOST:
+        if state.patience > 0.0:
+            # A steady eye on a coarse tracker. It says nothing of the scale, so the classes stay as they are.
+            state.repeat_share = blend(state.repeat_share, Real(1.0), REPEAT_GAIN)
+            state.patience -= 1.0 / RATE
+        else:
+            label = NO_DECISION
+            status = STATUS_FROZEN
+
     state.last_dx = dx
     state.last_dy = dy
+    state.earlier_speed = state.last_speed
+    state.last_speed = speed
     state.in_saccade = label == SACCADE
-    state.has_last = seen
     out.label = label
     out.status = status
     out.threshold = min(threshold, MAX_DISTANCE)
-    out.speed = speed

@@ -34,7 +34,17 @@ SWAPS = {
     **{"&&": ["||"], "||": ["&&"]},
 }
 # Why a survivor lives, by a pattern for its description.
-REASONS: dict[str, str] = {}
+REASONS = {
+    r"return \(b \[": "Equivalent, but for the sign of a zero: at a tie, min and max choose between equals.",
+    r"FIELD_OUT_OF_RANGE \[": "Equivalent: any code but OK means that the state is not valid.",
+    r"\[0\.0f => ": "Zero became the least subnormal number, which the stimuli keep out of state and parameters.",
+    r"EVENTS_MAX_DISTANCE \[": "Equivalent: no mean reaches this limit, which is there for the proof.",
+    r"min\(kept \+ gain": "Equivalent: the sum never rounds past 1. The limit is there for the proof.",
+    r"\[[<>]=? => [<>]=?\].*(FLOOR|MIN_MOVE)|FLOOR \[< |MIN_MOVE \[": (
+        "Shows only at an exact tie with a guard of 1e-12 or less, and no stimulus has one that changes a result."
+    ),
+    r"series = .*\[": "The last bit of the logarithm's smallest term, which rounding nearly always absorbs.",
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,7 @@ class Mutant:
 
 
 def mutants(source: str) -> Iterator[Mutant]:
-    """Each operator swapped, real moved by its last bit, integer raised, call dropped and statement deleted."""
+    """Swap an operator, change a constant by its last bit, negate a test, or drop a call or a statement."""
     code = re.sub(
         r"/\*.*?\*/|^#(?:if|el|pragma|error|include)(?:\\\n|[^\n])*", _blank, source, flags=re.S | re.M
     )
@@ -81,7 +91,7 @@ def _next_real(literal: str) -> float:
 
 
 def survivors(code: GeneratedCode, model: Model, work: Path) -> tuple[int, list[str]]:
-    """To save time, `verify`'s scripts are played on each mutant directly. `verify` itself judges the rest."""
+    """For speed, `verify`'s scripts are played on each mutant directly. `verify` itself judges the rest."""
     name, compiler = f"{model.prefix}.c", host_compiler()
     source = (code.folder / name).read_text("utf-8")
     words = np.vstack([each.script for each in built_in(model)])

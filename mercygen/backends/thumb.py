@@ -126,7 +126,7 @@ def _narrow(code: int, pc: int) -> _Instruction:
 def _wide(first: int, second: int, pc: int) -> _Instruction:
     if first & 0xF800 == 0xF000 and second & 0x8000:
         return _branch(first, second, pc)
-    if (first == 0xE8BD and second & 0x8000) or (first, second) == (0xF85D, 0xFB04):  # POP PC
+    if (first == 0xE8BD and second & 0x8000) or (first, second >> 8) == (0xF85D, 0xFB):  # POP PC
         return _Instruction(goes_on=False)
     if (
         (first & 0xFFF0 == 0xE8D0 and second & 0xFFE0 == 0xF000)  # TBB, TBH

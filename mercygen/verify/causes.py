@@ -1,6 +1,7 @@
 """The likely cause of a mismatch, found by experiment where that is possible."""
 
 import difflib
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,8 +12,9 @@ from mercygen.codegen.render import core_files
 from mercygen.errors import ToolError
 from mercygen.manifest import GeneratedCode
 from mercygen.verify.compare import Mismatch
+from mercygen.verify.cross import LIBGCC_REPAIR, CortexTarget
 from mercygen.verify.script import Words
-from mercygen.verify.targets import CompiledTarget, Crash, NumbaTarget, Target
+from mercygen.verify.targets import FLUSH_TO_ZERO, CompiledTarget, Crash, NumbaTarget, Target
 
 
 def likely_cause(
@@ -23,24 +25,37 @@ def likely_cause(
     if isinstance(target, NumbaTarget):
         return "The translator and CPython read the model differently. Please report this, with the model."
     if isinstance(target, CompiledTarget):
-        plain = [
-            flag for flag in target.flags if not flag.startswith(("-f", "-O", "-D", "-mfpmath", "-mdaz"))
-        ]
-        for flags, cause in (
-            (
-                [*target.flags, "-ffp-contract=off"],
-                "The compiler fused a multiply and an add. Build with -ffp-contract=off.",
-            ),
-            (
-                [*plain, "-O0", "-ffp-contract=off"],
-                "The compiler's flags change the arithmetic: at -O0, without them, the bits are right.",
-            ),
-        ):
+        for flags, cause in _experiments(target):
             if _is_exact(target.with_flags(flags), code, model, script, expected):
                 return cause
     return next(_changes(code, model), None) or (
         "The files are as generated, so this compiler or processor rounds differently: "
         "look for fused multiply-add, fast-math or excess precision."
+    )
+
+
+def _experiments(target: CompiledTarget) -> Iterator[tuple[list[str], str]]:
+    """Other flags, and what it means if the bits are right with them."""
+    flags = list(target.flags)
+    if FLUSH_TO_ZERO in flags:
+        yield (
+            [flag for flag in flags if flag != FLUSH_TO_ZERO],
+            "The model computes with subnormal numbers, which flush-to-zero changes. See maths.OFFSET.",
+        )
+    yield (
+        [*flags, "-ffp-contract=off"],
+        "The compiler fused a multiply and an add. Build with -ffp-contract=off.",
+    )
+    if isinstance(target, CortexTarget) and "gcc" in target.toolchain.name:
+        yield (
+            [*flags, *LIBGCC_REPAIR],
+            "GCC's library rounds some software additions of doubles wrongly. "
+            f"Use float32, or link with: {' '.join(LIBGCC_REPAIR)}",
+        )
+    plain = [flag for flag in flags if not re.match(r"-(f(?!no-sanitize)|O|mfpmath|mdaz)", flag)]
+    yield (
+        [*plain, "-O0", "-ffp-contract=off"],
+        "The compiler's flags change the arithmetic: at -O0, without them, the bits are right.",
     )
 
 

@@ -26,6 +26,9 @@ from mercygen.verify.targets import (
 
 # What a vehicle's program links. The self-test is left out, since it need not ship.
 INTERFACE = ("default_params", "check_params", "set_params", "init", "step", "state_valid")
+_RUNTIME = files("mercygen.c_runtime") / "emulation"
+# No target has these flags unless the user adds them: a pass must hold for the library that ships.
+LIBGCC_REPAIR = (str(_RUNTIME / "libgcc-double-add.c"), "-Wl,--wrap=__aeabi_dadd,--wrap=__aeabi_dsub")
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,13 @@ class ProgramTarget(CompiledTarget):
 
 
 def program_files(code: GeneratedCode, model: Model, stream: str = "stdio") -> dict[str, str | bytes]:
-    runtime = files("mercygen.c_runtime") / "emulation"
     widths = {"command_width": script.command_width(model.unit), "result_width": result_width(model)}
     # The dash keeps these names apart from a model's, whatever its prefix.
     return {
         **probe_files(code, model),
         "probe-stream.c": render("verify/stream.c.j2", model, **widths),
-        "probe-stream.h": (runtime / "probe-stream.h").read_bytes(),
-        f"probe-{stream}.c": (runtime / f"probe-{stream}.c").read_bytes(),
+        "probe-stream.h": (_RUNTIME / "probe-stream.h").read_bytes(),
+        f"probe-{stream}.c": (_RUNTIME / f"probe-{stream}.c").read_bytes(),
     }
 
 

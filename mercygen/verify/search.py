@@ -31,7 +31,8 @@ class _Search:
         self.random = np.random.default_rng(2016)
         self.low, self.high = np.array([_ranks(_limits(cell)) for cell in self.cells]).T
         self.seeds = np.column_stack([_ranks(column) for column in seeds]).clip(self.low, self.high)
-        self.constants = np.array([0, *(_ranks(np.array([value]))[0] for value in constants)])
+        sizes = np.array([0, *(_ranks(np.array([value]))[0] for value in constants)])
+        self.constants = np.concatenate([sizes, -sizes])
         self.work = 0
 
     def run(self) -> list[Array]:

@@ -5,7 +5,7 @@ import platform
 from mercygen.errors import ToolError
 from mercygen.verify.cross import ProgramTarget
 from mercygen.verify.evidence import NotInstalled, run_tool
-from mercygen.verify.targets import HostTarget, Target
+from mercygen.verify.targets import FLUSH_TO_ZERO, HostTarget, Target
 
 _SANITIZERS = ("-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 _EMPTY_PROGRAM = """#include <sanitizer/asan_interface.h>
@@ -28,4 +28,4 @@ def flush_to_zero(host: HostTarget) -> Target:
     """The processor takes subnormal numbers for zero, as many real-time systems have it do."""
     if platform.machine().lower() not in ("x86_64", "amd64", "aarch64", "arm64"):
         raise NotInstalled("It needs an x86-64 or AArch64 computer.")
-    return HostTarget(host.toolchain, [*host.flags, "-DPROBE_FLUSH_TO_ZERO"], "flush-to-zero")
+    return HostTarget(host.toolchain, [*host.flags, FLUSH_TO_ZERO], "flush-to-zero")

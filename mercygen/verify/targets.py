@@ -19,6 +19,7 @@ from mercygen.verify import script
 from mercygen.verify.script import Words
 
 MAX_PLAY_SECONDS = 120
+FLUSH_TO_ZERO = "-DPROBE_FLUSH_TO_ZERO"  # makes the probe put the processor into that mode
 
 Player = Callable[[Words], Words]
 

@@ -116,4 +116,4 @@ def test_flush_to_zero_fails_a_model_that_computes_with_subnormal_numbers(tmp_pa
     (tmp_path / "own.py").write_text(USER_MODEL.replace("state.last_x = x", "state.last_x = 0.5 * x"))
     code = mercygen.generate(tmp_path / "gen", Settings(model=str(tmp_path / "own.py")))
     _, host, flushing = verify(code, targets=[stress.flush_to_zero(HostTarget(host_compiler(), []))]).results
-    assert not host.failure and "state.last_x" in flushing.failure
+    assert not host.failure and "state.last_x" in flushing.failure and "subnormal" in flushing.failure

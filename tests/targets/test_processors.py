@@ -1,9 +1,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mercygen
+from mercygen.backends import cortex_m
 from mercygen.logs import find_logs, load_recordings
 from mercygen.settings import Settings
 from mercygen.verify import cross
@@ -70,11 +72,44 @@ def test_no_bit_differs_on_any_target(require, shared, tmp_path, algorithm, dtyp
     settings = Settings(algorithm=algorithm, dtype=dtype)
     paths = find_logs([shared / "gaze/lund"])
     recordings = [recording for path in paths for recording in load_recordings(path, settings)[1]]
-    result = verify(mercygen.generate(tmp_path, settings), recordings, targets=installed(require, *BUILT_IN))
+    targets = [
+        each.with_flags([*each.flags, *cross.LIBGCC_REPAIR])
+        if (each.name, dtype) == ("cortex-m4f-gcc", "float64")
+        else each
+        for each in installed(require, *BUILT_IN)
+    ]
+    result = verify(mercygen.generate(tmp_path, settings), recordings, targets=targets)
     assert result.passed
     assert [each.steps > 30_000 for each in result.results] == [True] * 10
     for cost in (cost for each in result.results for cost in each.costs):
         assert cost.no_bound or cost.instructions_max <= cost.instructions_bound
+
+
+@pytest.mark.slow
+def test_the_fault_in_gccs_software_doubles_is_found_and_named(require, tmp_path):
+    code = mercygen.generate(tmp_path, Settings(algorithm="mercy-2016", dtype="float64"))
+    assert "GCC's library" in verify(code, targets=installed(require, "cortex-m4f-gcc")).results[-1].failure
+
+
+@pytest.mark.slow
+def test_the_repair_of_gccs_software_doubles_rounds_as_the_host_does(require):
+    random, count = np.random.default_rng(0), 200_000
+    large = (1 + random.random(count) * 2.0 ** -random.integers(0, 60, count)) * random.choice([-4, 1], count)
+    # Short mantissas make ties.
+    small = np.ldexp(
+        random.integers(2**52, 2**53, count) & -(1 << random.integers(0, 40, count)),
+        -random.integers(80, 90, count),
+    )
+    pairs = np.column_stack([large, small])
+    (target,) = installed(require, "cortex-m4f-gcc", cflags=cross.LIBGCC_REPAIR)
+    source = "void f(const double *a, int n, double *b) { for (; n--; a += 2) { *b++ = a[1] + a[0]; *b++ = a[0] - a[1]; } }"
+    program = target.toolchain.build(
+        {"f.c": source}, [*target.flags, "-nostartfiles", "-Wl,--entry=f"], ".elf"
+    )
+    results, _ = cortex_m.run(
+        cortex_m.read_image(program), "cortex-m4", "f", "", pairs.tobytes(), count, pairs.nbytes, 60
+    )
+    assert results == np.column_stack([large + small, large - small]).tobytes()
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ The mutants take about five minutes. Name algorithms, or `events`, to measure on
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,11 +37,11 @@ SWAPS = {
 REASONS = {
     r"return \(b \[": "Equivalent, but for the sign of a zero: at a tie, min and max choose between equals.",
     r"FIELD_OUT_OF_RANGE \[": "Equivalent: any code but OK means that the state is not valid.",
-    r"\[0\.0f => ": "Zero became the least subnormal number, which the stimuli keep out of state and parameters.",
+    r"\[0\.0f => ": "Shows only with a subnormal state or parameter, which the stimuli leave out.",
     r"EVENTS_MAX_DISTANCE \[": "Equivalent: no mean reaches this limit, which is there for the proof.",
     r"min\(kept \+ gain": "Equivalent: the sum never rounds past 1. The limit is there for the proof.",
     r"\[[<>]=? => [<>]=?\].*(FLOOR|MIN_MOVE)|FLOOR \[< |MIN_MOVE \[": (
-        "Shows only at an exact tie with a guard of 1e-12 or less, and no stimulus has one that changes a result."
+        "Shows only at an exact tie with a guard of 1e-12 or less. No stimulus has one that matters."
     ),
     r"series = .*\[": "The last bit of the logarithm's smallest term, which rounding nearly always absorbs.",
 }
@@ -68,7 +68,7 @@ def mutants(source: str) -> Iterator[Mutant]:
     )
     for match in re.finditer(r"(?<= )[-+*/<>=!&|]+(?=\s)", code):
         yield from (Mutant(*match.span(), other) for other in SWAPS.get(match[0], ()))
-    for pattern, change in {
+    changes: dict[str, Callable[[str], str]] = {
         r"(?<![\w.])\d[\d.]*(?:e[-+]\d+)?f\b": lambda text: f"{_next_real(text):.9e}f",
         r"\b(?:0x[\dA-F]+|\d+)u\b": lambda text: f"{int(text[:-1], 0) + 1}u",
         r"\b\w+_(?:TRUE|FALSE)\b": lambda text: f"!{text}",
@@ -78,7 +78,8 @@ def mutants(source: str) -> Iterator[Mutant]:
         r"(?<=[ (])\w+_(?:abs|SQRT)(?=\()": lambda text: "",
         r"(?<=if )\([^;{]*\)(?= \{)": lambda text: f"(!{text})",
         r"(?m)^ +[\w>.\[\]-]+(?: =\s|\()[^;{]*;": lambda text: ";",
-    }.items():
+    }
+    for pattern, change in changes.items():
         yield from (Mutant(*match.span(), change(match[0])) for match in re.finditer(pattern, code))
 
 

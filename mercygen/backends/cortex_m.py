@@ -3,6 +3,7 @@
 import ctypes
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -87,11 +88,10 @@ def run(
 
     Gives the `size` bytes of the result, and the most instructions that one call of `metered` took.
     """
-    import unicorn
-    from unicorn import arm_const as arm
+    unicorn, arm = import_module("unicorn"), import_module("unicorn.arm_const")  # they have no usable types
 
     # With UC_MODE_MCLASS, unicorn would ignore the model.
-    machine: Any = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+    machine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
     machine.ctl_set_cpu_model(getattr(arm, f"UC_CPU_ARM_{core.upper().replace('-', '_')}"))
     for address, length in (
         (image.base, len(image.memory)),

@@ -43,7 +43,8 @@ def check_coverage(code: GeneratedCode, model: Model) -> Evidence:
     if not lines:
         raise ToolError(f"{gcov} reported nothing for {source}.")
 
-    figures, parts = {}, []
+    figures: dict[str, int] = {}
+    parts = []
     for name, label in (("lines", "lines"), ("branches", "branches"), ("conditions", "MC/DC")):
         reached, total = map(int, np.sum([_counts(line)[name] for line in lines], axis=0))
         figures |= {name: total, f"{name}_covered": reached}

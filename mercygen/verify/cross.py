@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
@@ -82,10 +83,8 @@ class CortexTarget(CompiledTarget):
     """Bare metal, in unicorn."""
 
     def __init__(self, name: str, compiler: Compiler, flags: Sequence[str], core: str) -> None:
-        import unicorn
-
         super().__init__(compiler, flags, name)
-        self.core, self.runs_on = core, f"unicorn {unicorn.__version__} as {core}"
+        self.core, self.runs_on = core, f"unicorn {version('unicorn')} as {core}"
 
     def load(self, code: GeneratedCode, model: Model) -> "CortexPlayer":
         program = self._link(probe_files(code, model), [f"{model.prefix}_probe"])

@@ -31,7 +31,11 @@ def check_proof(code: GeneratedCode, model: Model) -> Evidence:
     program = shutil.which("frama-c")
     if program is None:
         raise NotInstalled("It needs Frama-C. On Debian or Ubuntu, run: apt install frama-c-base")
-    findings, files = [], {**code.sources(model), "proof-harness.c": render("verify/proof.c.j2", model)}
+    findings = []
+    files: dict[str, str | bytes] = {
+        **code.sources(model),
+        "proof-harness.c": render("verify/proof.c.j2", model),
+    }
     # Paths stay apart only out of these functions. Out of all of them, there would be millions.
     tests = (f"{model.prefix}_{each.name}" for each in model.unit.functions if each.returns == BOOL)
     apart = ",".join(

@@ -90,12 +90,12 @@ class _Search:
     def _best(self, rows: Array) -> Array:
         """For each comparison, rows that tie, the nearest on either side, and a few others on either side."""
         rows = self.random.permutation(np.unique(rows, axis=0))
-        kept = set()
+        kept: set[int] = set()
         for gaps in self._gaps(rows, check=True):
             for side in (-1, 0, 1):
                 found = np.flatnonzero(np.sign(gaps) == side)
                 kept |= {*found[np.argsort(abs(gaps[found]), kind="stable")[:KEPT]], *found[: KEPT // 2]}
-        return rows[sorted(kept)]
+        return rows.take(sorted(kept), axis=0)
 
 
 def _limits(cell: tree.Field) -> Array:
@@ -103,7 +103,7 @@ def _limits(cell: tree.Field) -> Array:
     if cell.range:
         return np.array(cell.range, kind.dtype)
     if kind.is_real:
-        return np.array([-1, 1], kind.dtype) * np.finfo(kind.dtype).max
+        return np.array([np.finfo(kind.dtype).min, np.finfo(kind.dtype).max])
     return np.array([0, 1 if kind == tree.BOOL else np.iinfo(kind.dtype).max], kind.dtype)
 
 

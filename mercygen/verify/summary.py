@@ -50,7 +50,7 @@ def overview(verification: Verification) -> list[Block]:
 
 
 def sections(verification: Verification) -> list[Section]:
-    parts = {
+    parts: dict[str, list[Block]] = {
         "Equivalence": _equivalence(verification),
         "Cost": _costs(verification),
         "Evidence": _evidence(verification, shown=None),
@@ -191,7 +191,7 @@ def _reference() -> str:
 
 def _file_hashes(code: GeneratedCode) -> dict[str, str]:
     """Of the C as it was checked, and of the text of the models."""
-    hashes = {}
+    hashes: dict[str, str] = {}
     for model in (code.model, code.events):
         hashes |= {path.name: sha256(source.text.encode()) for path, source in model.program.sources.items()}
         hashes |= {name: sha256(content) for name, content in code.sources(model, "_self_test.c").items()}

@@ -82,7 +82,8 @@ class Verification:
 
     @property
     def passed(self) -> bool:
-        return not self.breaches and not any(each.failure for each in (*self.results, *self.evidence))
+        failures = [each.failure for each in self.results] + [each.failure for each in self.evidence]
+        return not self.breaches and not any(failures)
 
     @contextmanager
     def if_installed(self, name: str) -> Iterator[None]:

@@ -102,7 +102,8 @@ def test_the_repair_of_gccs_software_doubles_rounds_as_the_host_does(require):
     )
     pairs = np.column_stack([large, small])
     (target,) = installed(require, "cortex-m4f-gcc", cflags=cross.LIBGCC_REPAIR)
-    source = "void f(const double *a, int n, double *b) { for (; n--; a += 2) { *b++ = a[1] + a[0]; *b++ = a[0] - a[1]; } }"
+    source = """void f(const double *a, int n, double *b)
+        { for (; n--; a += 2) { *b++ = a[1] + a[0]; *b++ = a[0] - a[1]; } }"""
     program = target.toolchain.build(
         {"f.c": source}, [*target.flags, "-nostartfiles", "-Wl,--entry=f"], ".elf"
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mercygen.backends.mixture import speeds
 from mercygen.classifier import Classifier
 from mercygen.errors import InputError
 from mercygen.logs import find_logs, load_recordings
@@ -90,6 +91,20 @@ def score(recordings: Sequence[Labelled], classifier: Classifier) -> Score:
     results = classifier.classify_many((x, y) for x, y, _ in recordings)
     pairs = zip(recordings, results, strict=True)
     return sum((compare(truth, result.label) for (_, _, truth), result in pairs), Score())
+
+
+def best_fixed_threshold(recordings: Sequence[Labelled]) -> tuple[float, float]:
+    """The highest F1 that one speed threshold gives, chosen in hindsight from the labels, and that threshold."""
+    speed = np.concatenate([speeds(x, y) for x, y, _ in recordings])
+    truth = np.concatenate([truth for _, _, truth in recordings])
+    counted = np.isin(truth, (FIXATION, SACCADE)) & np.isfinite(speed)
+    if not counted.any():
+        raise InputError("No labelled sample has a speed.")
+    # Fastest first, with equal speeds together.
+    negated, group = np.unique(-speed[counted], return_inverse=True)
+    hits = np.cumsum(np.bincount(group, truth[counted] == SACCADE))
+    f1 = 2 * hits / (np.cumsum(np.bincount(group)) + np.count_nonzero(truth == SACCADE))
+    return float(f1.max()), float(-negated[f1.argmax()])
 
 
 def find_sets(paths: Iterable[Path]) -> dict[str, list[Path]]:

@@ -5,8 +5,9 @@ import builtins
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import ge, gt, le, lt
 from types import FunctionType
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,7 +23,8 @@ _OPERATORS: dict[type[ast.AST], str] = {
     **{ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>"},
     **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
 }
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_ORDERINGS = {"<": lt, "<=": le, ">": gt, ">=": ge}
+COMPARISONS = (*_ORDERINGS, "==", "!=")
 _INTRINSICS: dict[Callable[..., object], str] = {
     np.sqrt: "sqrt",
     abs: "abs",
@@ -43,6 +45,13 @@ class Linker(Protocol):
     def constant(self, source: Source, name: str, literal: tree.Literal) -> Expression: ...
 
 
+class Sweep(NamedTuple):
+    """An array element that a loop counter picks: another one in each round."""
+
+    counter: str
+    cells: tuple[Place, ...]
+
+
 @dataclass
 class Scope:
     """What is known at one point of a function."""
@@ -50,7 +59,7 @@ class Scope:
     local_names: set[str]
     variables: dict[str, Variable | Reference] = field(default_factory=dict)
     counters: dict[str, range] = field(default_factory=dict)
-    assigned: set[str | Place] = field(default_factory=set)  # on every path to here
+    assigned: set[str | Place | Sweep] = field(default_factory=set)  # on every path to here
     needs: set[Place] = field(default_factory=set)
 
 
@@ -89,16 +98,23 @@ class Expressions:
     def evaluate(self, node: ast.expr) -> object:
         """The value of an expression that is fixed at generation."""
         if not self.is_static(node):
-            raise self.error(node, f"`{ast.unparse(node)}` must be a constant.")
+            raise self.error(
+                node, f"`{ast.unparse(node)}` must be a constant, with no argument or variable in it."
+            )
         try:
             with np.errstate(all="ignore"):
                 return eval(compile(ast.Expression(node), self.source.path, "eval"), vars(self.source.module))
         except Exception as error:
             raise self.error(node, f"{type(error).__name__}: {error}") from None
 
-    def member(self, node: ast.expr) -> tuple[tree.Member, set[Place]]:
-        """A field or an array element, and the cells that it may stand for."""
+    def member(self, node: ast.expr) -> tuple[tree.Member, Place | Sweep]:
+        """A field or an array element, and which cell that is."""
         attribute = node.value if isinstance(node, ast.Subscript) else node
+        if attribute is not node and self.is_static(attribute):
+            raise self.error(
+                node,
+                "The subset has no constant tables. Write out each term, or fill a State array in `init`.",
+            )
         owner = (
             self.scope.variables.get(ast.unparse(attribute.value))
             if isinstance(attribute, ast.Attribute)
@@ -118,22 +134,25 @@ class Expressions:
                 node, "Use an array, and only an array, one element at a time: `state.history[i]`."
             )
         if not isinstance(node, ast.Subscript):
-            return tree.Member(member.type, owner, member.name), {(owner.name, member.name)}
-        index, reach = self._index(node.slice)
+            return tree.Member(member.type, owner, member.name), (owner.name, member.name)
+        index, counter, reach = self._index(node.slice)
         if min(reach) < 0 or max(reach) >= (member.length or 0):
             raise self.error(
                 node, f"The index reaches {min(reach)} to {max(reach)}, but the length is {member.length}."
             )
-        return tree.Member(member.type, owner, member.name, index), {
-            (owner.name, f"{member.name}[{at}]") for at in reach
-        }
+        cells = tuple((owner.name, f"{member.name}[{at}]") for at in reach)
+        return tree.Member(member.type, owner, member.name, index), Sweep(
+            counter, cells
+        ) if counter else cells[0]
 
     def call(self, node: ast.Call) -> tuple[Function, tuple[Expression | Reference, ...]]:
         """A call of one of the model's own functions."""
         callee = self._callee(node)
         if not isinstance(callee, FunctionType):
             raise self.error(
-                node, f"`{ast.unparse(node.func)}` is not in the subset. Write it as a function of the model."
+                node,
+                f"`{ast.unparse(node.func)}` is not in the subset. Use `abs`, `min` or `max`, `sqrt` from "
+                "mercygen.subset, `log` or `length` from mercygen.models.maths, or a function of the model.",
             )
         function = self.linker.function(callee, lambda problem: self.error(node, problem))
         self._check_count(node, len(function.arguments))
@@ -145,32 +164,40 @@ class Expressions:
             reference = self.scope.variables.get(ast.unparse(given))
             if not isinstance(reference, Reference) or reference.type != declared.type:
                 raise self.error(given, f"`{function.name}` takes the {declared.type} here.")
-            self._read({(reference.name, cell) for owner, cell in function.needs if owner == declared.name})
+            self._read(*((reference.name, cell) for owner, cell in function.needs if owner == declared.name))
             arguments.append(reference)
         return function, tuple(arguments)
 
-    def _read(self, places: set[Place]) -> None:
-        self.scope.needs |= {place for place in places if place not in self.scope.assigned}
+    def _read(self, *places: Place | Sweep) -> None:
+        for place in places:
+            if place in self.scope.assigned:
+                continue
+            if isinstance(place, Sweep):
+                self._read(*place.cells)
+            else:
+                self.scope.needs.add(place)
 
-    def _index(self, node: ast.expr) -> tuple[Expression, list[int]]:
+    def _index(self, node: ast.expr) -> tuple[Expression, str | None, list[int]]:
+        """With the loop counter in it, and the values that it takes."""
         if self.is_static(node):
             fixed = self._integer_constant(node)
-            return tree.Literal(U32, np.uint32(max(fixed, 0) % 2**32)), [fixed]
+            return tree.Literal(U32, np.uint32(max(fixed, 0) % 2**32)), None, [fixed]
         if isinstance(node, ast.Name) and node.id in self.scope.counters:
-            return Variable(U32, node.id), list(self.scope.counters[node.id])
+            return Variable(U32, node.id), node.id, list(self.scope.counters[node.id])
         if (
             isinstance(node, ast.BinOp)
             and isinstance(node.op, ast.Add | ast.Sub)
             and self.is_static(node.right)
         ):
-            base, reach = self._index(node.left)
+            base, counter, reach = self._index(node.left)
             shift = self._integer_constant(node.right) * (1 if isinstance(node.op, ast.Add) else -1)
             amount = tree.Literal(U32, np.uint32(abs(shift) % 2**32))
-            return tree.Operation(U32, "-" if shift < 0 else "+", (base, amount)), [
-                at + shift for at in reach
-            ]
+            index = tree.Operation(U32, "-" if shift < 0 else "+", (base, amount))
+            return index, counter, [at + shift for at in reach]
         raise self.error(
-            node, "An index is a constant, or a loop counter plus or minus one, so that its bounds are known."
+            node,
+            "An index is a constant, or a loop counter plus or minus a constant, so that its bounds are "
+            "known. In place of a ring buffer, shift the elements in a loop.",
         )
 
     def _integer_constant(self, node: ast.expr) -> int:
@@ -186,8 +213,8 @@ class Expressions:
             case ast.Name(name):
                 return self._variable(node, name)
             case ast.Attribute() | ast.Subscript():
-                member, places = self.member(node)
-                self._read(places)
+                member, place = self.member(node)
+                self._read(place)
                 return member
             case ast.BinOp(left, operator, right):
                 return self._binary(node, left, operator, right)
@@ -215,6 +242,11 @@ class Expressions:
 
     def _static(self, node: ast.expr) -> Expression | Untyped:
         value = self.evaluate(node)
+        if isinstance(value, int | float | np.generic) and repr(value) != repr(self.evaluate(node)):
+            raise self.error(
+                node,
+                f"`{ast.unparse(node)}` changes each time, but C gets one value. Keep what changes in State.",
+            )
         if type(value) is int or type(value) is float:
             return Untyped(value, node)
         scalar = scalar_of(type(value), self.linker.real)
@@ -284,6 +316,11 @@ class Expressions:
             raise self.error(node, "Divide integers by a constant other than zero.")
         if symbol in ("<<", ">>") and (amount is None or amount >= 8 * scalar.dtype.itemsize):
             raise self.error(node, f"Shift by a constant below {8 * scalar.dtype.itemsize}.")
+        if scalar.is_integer and symbol in _ORDERINGS:
+            # One that cannot go both ways, such as `count >= 0`, would draw a compiler's warning.
+            outcomes = {_ORDERINGS[symbol](a, b) for a in _extremes(first) for b in _extremes(second)}
+            if len(outcomes) == 1:
+                return tree.Literal(BOOL, np.bool_(outcomes.pop()))
         return tree.Operation(BOOL if symbol in COMPARISONS else scalar, symbol, (first, second))
 
     def _unary(self, operator: ast.unaryop, node: ast.expr) -> Expression:
@@ -323,17 +360,17 @@ class Expressions:
 
     def _cast(self, node: ast.Call, scalar: Scalar) -> Expression:
         self._check_count(node, 1)
-        counter = ast.unparse(node.args[0])
-        value = Variable(U32, counter) if counter in self.scope.counters else self.typed(node.args[0])
+        text = ast.unparse(node.args[0])
+        value = Variable(U32, text) if text in self.scope.counters else self.typed(node.args[0])
         if value.type == scalar:
             return value
-        if (
-            not value.type.is_integer
-            or scalar == BOOL
-            or (counter in self.scope.counters and scalar == tree.U8)
-        ):
+        if value.type == BOOL:
+            raise self.error(node, f"Write `{scalar}(1) if {text} else {scalar}(0)`.")
+        if text in self.scope.counters and scalar == tree.U8:
+            raise self.error(node, f"A Python int does not wrap around. Write `UInt8(UInt32({text}))`.")
+        if value.type.is_real or scalar == BOOL:
             raise self.error(
-                node, f"There is no portable cast from {value.type} to {scalar} here. Use a comparison."
+                node, f"There is no portable cast from {value.type} to {scalar}. Use a comparison."
             )
         return tree.Intrinsic(scalar, "cast", (value,))
 
@@ -351,14 +388,19 @@ class Expressions:
         return tree.Intrinsic(real.bits if name == "to_bits" else real, name, (argument,))
 
 
+def _extremes(integer: Expression) -> tuple[int, ...]:
+    if isinstance(integer, tree.Literal | tree.Constant):
+        return (int(integer.value),)
+    return 0, np.iinfo(integer.type.dtype).max
+
+
 def _logical(operator: str, operands: list[Expression]) -> Expression:
     """Join conditions, leaving out those that are fixed at generation."""
     decisive = operator == "or"
     if any(isinstance(operand, tree.Literal) and operand.value == decisive for operand in operands):
         return tree.Literal(BOOL, np.bool_(decisive))
-    result, *others = [operand for operand in operands if not isinstance(operand, tree.Literal)] or operands[
-        :1
-    ]
+    varying = [operand for operand in operands if not isinstance(operand, tree.Literal)]
+    result, *others = varying or operands[:1]
     for other in others:
         result = tree.Operation(BOOL, operator, (result, other))
     return result

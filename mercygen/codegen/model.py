@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from mercygen.codegen import numba_printer
 from mercygen.codegen.loader import MODELS, Program
 from mercygen.codegen.names import check_prefix
 from mercygen.codegen.structs import convert
-from mercygen.codegen.translator import translate
+from mercygen.codegen.translator import check_variables, translate
 from mercygen.codegen.tree import BOOL, SCALARS, U8, Field, Unit
 from mercygen.errors import InputError, unknown
 from mercygen.models.labels import LABELS
@@ -32,16 +33,8 @@ class Model:
     prefix: str
     program: Program
     unit: Unit
+    source_hash: str  # of all that decides the arithmetic, so without the parameter values
     parameters: Mapping[str, Any]  # every parameter, as a NumPy scalar
-
-    @cached_property
-    def source_hash(self) -> str:
-        """Of all that decides the arithmetic, so without the parameter values."""
-        program = self.program
-        options = {name: option.value for name, option in program.options.items()}
-        return _digest(
-            *(source.text for source in program.sources.values()), program.real.name, program.rate, options
-        )
 
     @property
     def hash(self) -> str:
@@ -74,7 +67,7 @@ class Model:
                     f"Bad parameter {name}: {value} is outside {low:g} to {high:g} {field.unit}".rstrip()
                     + "."
                 )
-        return Model(self.name, self.prefix, self.program, self.unit, parameters)
+        return replace(self, parameters=parameters)
 
 
 def plain(value: np.generic) -> bool | int | float:
@@ -116,16 +109,24 @@ def load_events(settings: Settings) -> Model:
 def _load(
     name: str, prefix: str, path: Path, settings: Settings, options: Mapping[str, Any], last_input: str
 ) -> Model:
-    key = (path.absolute(), settings.dtype, settings.rate, msgspec.json.encode(options), last_input)
-    program, unit = _translated(*key)
-    if not program.is_current():
+    key = (
+        name,
+        prefix,
+        path.absolute(),
+        settings.dtype,
+        settings.rate,
+        msgspec.json.encode(options),
+        last_input,
+    )
+    if not _translated(*key).program.is_current():
         _translated.cache_clear()
-        program, unit = _translated(*key)
-    return Model(name, prefix, program, unit, {field.name: field.default for field in unit.params.fields})
+    return _translated(*key)
 
 
 @lru_cache(maxsize=64)
-def _translated(path: Path, dtype: str, rate: float, options: bytes, last_input: str) -> tuple[Program, Unit]:
+def _translated(
+    name: str, prefix: str, path: Path, dtype: str, rate: float, options: bytes, last_input: str
+) -> Model:
     program = Program(path, dtype, rate, msgspec.json.decode(options))
     real = SCALARS[program.real.type]
     inputs = {
@@ -134,7 +135,21 @@ def _translated(path: Path, dtype: str, rate: float, options: bytes, last_input:
         "valid": Field("valid", BOOL, "Whether the tracker saw the eye."),
         "label": Field("label", U8, "The classifier's label for this sample.", choices=LABELS),
     }
-    return program, translate(program, (inputs["x"], inputs["y"], inputs[last_input]))
+    unit = translate(program, (inputs["x"], inputs["y"], inputs[last_input]))
+    check_variables(program, unit, prefix)
+    defaults = {field.name: field.default for field in unit.params.fields}
+    return Model(name, prefix, program, unit, _source_hash(program, unit), defaults)
+
+
+def _source_hash(program: Program, unit: Unit) -> str:
+    """The translation is in it, since a model's constants can come from a data file or a package."""
+    fields = (*unit.params.fields, *unit.state.fields, *unit.output.fields)
+    return _digest(
+        [source.text for source in program.sources.values()],
+        [program.real.name, program.rate, {name: option.value for name, option in program.options.items()}],
+        [numba_printer.definition(function) for function in unit.functions],
+        [(field.name, field.type.name, field.length, *map(plain, field.range or ())) for field in fields],
+    )
 
 
 def _digest(*parts: object) -> str:

@@ -17,7 +17,7 @@ typeof union unsigned using virtual void volatile wchar_t while xor xor_eq
 """
 # Macros of common compilers and headers, and what the generated C itself calls.
 _TAKEN = "assert complex errno far i386 linux near offsetof sqrt sqrtf stderr stdin stdout unix"
-RESERVED = frozenset(_KEYWORDS.split() + _TAKEN.split())
+_RESERVED = frozenset(_KEYWORDS.split() + _TAKEN.split())
 
 # A prefix also names files and CMake targets.
 _HEADERS = """
@@ -25,7 +25,17 @@ ctype endian features fenv inttypes limits locale malloc math memory poll pthrea
 stdbool stddef stdint stdio stdlib string strings termios time unistd wchar windows
 """
 _TARGETS = "all clean help install package test aux con nul prn"
-_BAD_PREFIXES = RESERVED | frozenset(_HEADERS.split() + _TARGETS.split())
+_BAD_PREFIXES = _RESERVED | frozenset(_HEADERS.split() + _TARGETS.split())
+
+# What the generated C defines after the prefix, for every model.
+_DEFINED = """
+abs bits bool check_field check_params default_params events from_bits init_unchecked max max_u8 max_u32
+max_u64 min min_u8 min_u32 min_u64 output params probe real real_or_word run run_lanes self_test set_params
+sqrt state state_valid to_bits u8 u32 u64 word
+CALIBRATION_H CALIBRATION_SECTION FALSE FIELD_OUT_OF_RANGE FMU_STATES H MODEL_HASH OK SQRT TRUE
+"""
+_GENERATED = frozenset(_DEFINED.split())
+_MACRO_FAMILIES = ("CAN_", "EVENTS_", "HINT_", "SIMULINK_")
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")
 
@@ -35,11 +45,16 @@ def is_identifier(name: str) -> bool:
     return _IDENTIFIER.fullmatch(name) is not None
 
 
+def is_generated(name: str) -> bool:
+    """Whether the generated C has its own use for this name after the prefix."""
+    return name in _GENERATED or name.startswith(_MACRO_FAMILIES)
+
+
 def name_problem(name: str) -> str | None:
     """Why a field or variable, which gets no prefix, cannot have this name."""
     if not is_identifier(name):
         return f"`{name}` is not a portable C name. Use ASCII letters, digits and single inner underscores."
-    if name in RESERVED:
+    if name in _RESERVED:
         return f"`{name}` is reserved in C or C++. Rename it."
     if name.isupper() and len(name) > 1:
         return f"`{name}` could be a macro in C. Write it in lower case."

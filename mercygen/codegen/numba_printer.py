@@ -20,7 +20,7 @@ def _block(block: Block, margin: str) -> Iterator[str]:
     for statement in block:
         match statement:
             case tree.Assign(target, value):
-                yield f"{margin}{_expression(target)} = {_expression(value)}"
+                yield f"{margin}{_place(target)} = {_expression(value)}"
             case tree.Perform(function, arguments):
                 yield margin + _call(f"{function}_", arguments)
             case tree.Return(value):
@@ -41,10 +41,10 @@ def _expression(node: Expression | Reference) -> str:
     match node:
         case tree.Literal(kind, value) | tree.Constant(kind, _, value):
             return repr(bool(value)) if kind == tree.BOOL else f"_{kind.name}({value.item()!r})"
-        case tree.Variable(_, name) | Reference(_, name):
-            return name
-        case tree.Member(_, owner, name, index):
-            return f"{owner.name}[{name!r}]" + (f"[{_expression(index)}]" if index else "")
+        case tree.Member(tree.BOOL, index=index) if index:
+            return f"({_place(node)} != 0)"  # see Struct.dtype
+        case tree.Variable() | Reference() | tree.Member():
+            return _place(node)
         case tree.Operation(kind, operator, operands):
             *left, right = map(_expression, operands)
             return f"{f'_{kind.name}' * kind.is_integer}({' '.join([*left, operator, right])})"
@@ -54,6 +54,12 @@ def _expression(node: Expression | Reference) -> str:
             return _call(f"_{kind.name if name == 'cast' else name}", arguments)
         case tree.Call(_, function, arguments):
             return _call(f"{function}_", arguments)
+
+
+def _place(node: tree.Variable | Reference | tree.Member) -> str:
+    if not isinstance(node, tree.Member):
+        return node.name
+    return f"{node.owner.name}[{node.name!r}]" + (f"[{_expression(node.index)}]" if node.index else "")
 
 
 def _call(name: str, arguments: tuple[Expression | Reference, ...]) -> str:

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from mercygen.codegen import tree
-from mercygen.codegen.expressions import Expressions, Linker, Scope
+from mercygen.codegen.expressions import Expressions, Linker, Scope, Sweep
 from mercygen.codegen.loader import Source
 from mercygen.codegen.names import name_problem
-from mercygen.codegen.structs import MAX_ARRAY_LENGTH, scalar_of
+from mercygen.codegen.structs import MAX_CELLS, scalar_of
 from mercygen.codegen.tree import BOOL, U32, Block, Function, Place, Reference, Statement, Struct, Variable
 
 _REMEDIES: dict[type[ast.stmt], str] = {
@@ -37,7 +37,7 @@ class FunctionTranslator:
         self.error = source.error
         self.returns: tree.Scalar | None = None
         self.writes: set[str] = set()
-        self.exits: list[set[str | Place]] = []  # what is assigned at each way out
+        self.exits: list[set[str | Place | Sweep]] = []  # what is assigned at each way out
         self.reachable = True
 
     def translate(self, name: str) -> Function:
@@ -64,7 +64,9 @@ class FunctionTranslator:
             line=node.lineno,
             source="\n".join(self.source.lines[node.lineno - 1 : node.end_lineno]),
             writes=frozenset(self.writes),
-            assigns=frozenset(place for place in set.intersection(*self.exits) if isinstance(place, tuple)),
+            assigns=frozenset(
+                place for place in set.intersection(*self.exits) if not isinstance(place, str | Sweep)
+            ),
             needs=frozenset(self.scope.needs),
         )
 
@@ -173,12 +175,12 @@ class FunctionTranslator:
         if isinstance(target, ast.Tuple):
             raise self.error(target, "Assign one name at a time.")
         if not isinstance(target, ast.Name):
-            member, places = self.expressions.member(target)
+            member, place = self.expressions.member(target)
             if member.owner.type.name == "params":
                 raise self.error(target, "Parameters belong to the caller. Keep what changes in State.")
             assignment = tree.Assign(member, self.expressions.typed(value, member.type))
             self.writes.add(member.owner.name)
-            self.scope.assigned |= places
+            self.scope.assigned.add(place)
             return assignment
         self._check_name(target, target.id)
         earlier = self.scope.variables.get(target.id)
@@ -211,8 +213,8 @@ class FunctionTranslator:
             raise self.error(node, "Loop over a `range` of constants, with a step of 1 or -1.")
         if not values:
             return ()
-        if not all(0 <= end <= MAX_ARRAY_LENGTH for end in (values[0], values[-1])):
-            raise self.error(node, f"A loop counter stays between 0 and {MAX_ARRAY_LENGTH}.")
+        if not all(0 <= end <= MAX_CELLS for end in (values[0], values[-1])):
+            raise self.error(node, f"A loop counter stays between 0 and {MAX_CELLS}.")
         variable = Variable(U32, counter)
         if (
             counter in self.scope.counters
@@ -226,13 +228,19 @@ class FunctionTranslator:
         del self.scope.counters[counter]
         if not self.reachable:
             raise self.error(node, "This loop always returns in its first round. Remove it.")
+        # Only now has every round set its element.
+        for place in list(self.scope.assigned):
+            if isinstance(place, Sweep) and place.counter == counter:
+                self.scope.assigned.remove(place)
+                self.scope.assigned.update(place.cells)
         # A return from inside the loop may come before the later rounds have set their elements.
         self.exits[exits:] = [before] * (len(self.exits) - exits)
         return (tree.For(variable, values, block),)
 
     def _return(self, node: ast.Return, value: ast.expr | None) -> tree.Return:
         if (value is None) != (self.returns is None):
-            raise self.error(node, "The `return` does not match the function's annotation.")
+            remedy = "Annotate what it returns, as in `-> Real`." if value else "Return a value."
+            raise self.error(node, f"The `return` does not match the function's annotation. {remedy}")
         statement = tree.Return(self.expressions.typed(value, self.returns) if value else None)
         self.exits.append(set(self.scope.assigned))
         self.reachable = False

@@ -12,7 +12,7 @@ from mercygen.codegen.loader import Source
 from mercygen.codegen.names import is_identifier, name_problem
 from mercygen.codegen.tree import BOOL, SCALARS, Field, Scalar, Struct
 
-MAX_ARRAY_LENGTH = 4096
+MAX_CELLS = 1024  # in all arrays. The self-test has a line for each, and compilers slow down steeply.
 
 
 def scalar_of(kind: object, real: Scalar) -> Scalar | None:
@@ -68,6 +68,10 @@ def read_struct(source: Source, name: str, real: Scalar) -> Struct:
             ) from None
     if not fields:
         raise source.error(node, f"C has no empty structs. Give `{name}` a field.")
+    if sum(field.length or 0 for field in fields) > MAX_CELLS:
+        raise source.error(
+            node, f"The arrays of `{name}` have over {MAX_CELLS} elements in all. Shorten them."
+        )
     doc = ast.get_docstring(node) if node else inspect.getdoc(cls)
     return Struct(name.lower(), doc or "", tuple(fields))
 
@@ -78,30 +82,31 @@ def _read_field(declared: dataclasses.Field[Any], owner: str, real: Scalar) -> F
         raise ValueError('describe it, as in `= field("What it is.", range=(0.0, 1.0))`.')
     if problem := name_problem(declared.name):
         raise ValueError(problem)
-    length, choices = about["length"], tuple(about["choices"])
+    length, choices, default = about["length"], about["choices"], declared.default
     is_array = typing.get_origin(declared.type) is list
     scalar = scalar_of(typing.get_args(declared.type)[0] if is_array else declared.type, real)
     if scalar is None:
         raise ValueError("its type must be Real, bool, UInt8, UInt32, Bits or a list of one of them.")
     if is_array != (length is not None) or (
-        is_array and not (type(length) is int and 1 <= length <= MAX_ARRAY_LENGTH)
+        is_array and not (type(length) is int and 1 <= length <= MAX_CELLS)
     ):
-        raise ValueError(f"a list, and only a list, has a `length`, from 1 to {MAX_ARRAY_LENGTH}.")
+        raise ValueError(f"a list, and only a list, has a `length`, from 1 to {MAX_CELLS}.")
     if is_array and (owner != "State" or about["estimate"]):
         raise ValueError("only State can hold arrays, and they cannot be estimates.")
     if choices and not (
         scalar.is_integer
+        and isinstance(choices, tuple | list)
         and all(isinstance(name, str) and is_identifier(name) and name.isupper() for name in choices)
     ):
-        raise ValueError("`choices` are upper-case names for the values of an integer.")
+        raise ValueError("`choices` are a tuple of upper-case names for the values of an integer.")
     field = Field(
         declared.name,
         scalar,
         doc=str(about["doc"]),
         unit=str(about["unit"]),
-        default=convert(bool(declared.default) if scalar == BOOL else declared.default, scalar),
+        default=convert(bool(default) if scalar == BOOL and default in (0, 1) else default, scalar),
         range=_read_range((0, len(choices) - 1) if choices else about["range"], scalar),
-        choices=choices,
+        choices=tuple(choices or ()),
         length=length,
         estimate=bool(about["estimate"]),
     )

@@ -6,19 +6,11 @@ from types import FunctionType
 
 from mercygen.codegen import tree
 from mercygen.codegen.loader import Program, Source
-from mercygen.codegen.names import is_identifier
+from mercygen.codegen.names import is_generated, is_identifier
 from mercygen.codegen.statements import FunctionTranslator
 from mercygen.codegen.structs import read_struct
 from mercygen.codegen.tree import SCALARS, Constant, Expression, Field, Function, Reference, Struct, Unit
 from mercygen.errors import InputError
-
-# What the generated C defines for every model, after the prefix.
-_DEFINED = """
-abs bits bool check_params default_params events from_bits init_unchecked max max_u8 max_u32 max_u64 min
-min_u8 min_u32 min_u64 output params probe real run run_lanes self_test set_params sqrt state state_valid
-to_bits u8 u32 u64 word FALSE H MODEL_HASH OK SQRT TRUE
-"""
-_API = _DEFINED.split()
 
 
 def translate(program: Program, inputs: tuple[Field, ...]) -> Unit:
@@ -27,6 +19,21 @@ def translate(program: Program, inputs: tuple[Field, ...]) -> Unit:
         return _Translator(program).unit(inputs)
     except RecursionError:
         raise program.main.error(None, "An expression is nested too deeply. Split it.") from None
+
+
+def check_variables(program: Program, unit: Unit, prefix: str) -> None:
+    """Variables get no prefix, so one that starts with it could hide a function or a type."""
+    functions = {function.name for function in unit.functions}
+    for function in unit.functions:
+        for node in tree.walk((function.arguments, function.body)):
+            if isinstance(node, tree.Variable | Reference) and node.name.startswith(f"{prefix}_"):
+                rest = node.name.removeprefix(f"{prefix}_")
+                if rest in functions or is_generated(rest):
+                    raise program.main.error(
+                        None,
+                        f"`{node.name}` in `{function.name}` is also the C name of `{rest}`. "
+                        "Rename it, or choose another prefix.",
+                    )
 
 
 class _Translator:
@@ -121,8 +128,8 @@ class _Translator:
         self.calling.append(callee)
         function = FunctionTranslator(source, node, self, self.structs).translate(node.name.lstrip("_"))
         self.calling.pop()
-        taken = [*_API, *(each.name for each in self.functions.values())]
-        if not is_identifier(function.name) or function.name in taken:
+        taken = [each.name for each in self.functions.values()]
+        if not is_identifier(function.name) or is_generated(function.name) or function.name in taken:
             raise source.error(
                 node, f"The name `{function.name}` is taken or not portable in the generated C. Rename it."
             )
@@ -132,7 +139,7 @@ class _Translator:
     def constant(self, source: Source, name: str, literal: tree.Literal) -> Expression:
         """The value under its name, or plain where that name cannot be its macro."""
         macro = name.lstrip("_").upper()
-        if not is_identifier(macro) or macro in _API or macro.startswith("BAD_"):
+        if not is_identifier(macro) or is_generated(macro) or macro.startswith("BAD_"):
             return literal
         if macro not in self.constants:
             self.constants[macro] = Constant(literal.type, macro, literal.value, self._comments(source, name))
@@ -152,14 +159,15 @@ class _Translator:
         return ()
 
     def _check_shared_names(self, unit: Unit) -> None:
-        """The header defines the rate and the choices, so each of those names must have one meaning."""
+        """The header defines the rate, the choices and the BAD_ codes, so each must have one meaning."""
         fields = (*unit.inputs, *unit.params.fields, *unit.state.fields, *unit.output.fields)
         meanings = [("RATE", float(self.real.dtype.type(unit.rate)))]
         meanings += [(name, value) for field in fields for value, name in enumerate(field.choices)]
+        meanings += [(f"BAD_{field.name.upper()}", -n) for n, field in enumerate(unit.params.fields, 1)]
         meanings += [(each.name, float(each.value)) for each in unit.constants]
         first: dict[str, float] = {}
         for name, value in meanings:
-            if first.setdefault(name, value) != value or name in _API:
+            if first.setdefault(name, value) != value or is_generated(name):
                 raise self.program.main.error(
                     None, f"`{name}` would have two meanings in the generated C. Rename one."
                 )

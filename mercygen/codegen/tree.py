@@ -93,7 +93,11 @@ class Struct:
     def dtype(self) -> np.dtype[np.void]:
         """The layout that the host's C compiler gives the struct."""
         members = [
-            (field.name, field.type.dtype, (field.length,) if field.length else ()) for field in self.fields
+            # Numba cannot take an array of booleans in a record, so those are bytes.
+            (field.name, (U8 if field.type == BOOL else field.type).dtype, (field.length,))
+            if field.length
+            else (field.name, field.type.dtype)
+            for field in self.fields
         ]
         return np.dtype(members, align=True)
 

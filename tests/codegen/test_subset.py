@@ -9,6 +9,7 @@ from models_in_docs import USER_MODEL
 import mercygen
 from mercygen.codegen import c_text
 from mercygen.codegen.model import load_model
+from mercygen.codegen.names import is_generated
 from mercygen.codegen.render import core_files
 from mercygen.errors import InputError
 from mercygen.settings import Settings
@@ -51,6 +52,10 @@ def translate(tmp_path, text, **settings):
         ("for i in range(out.label): pass", "must be a constant"),
         ("for i in range(3): state.last_x = x * i", "loop counter"),
         ("seen = x", "where bool is needed"),
+        ("out.label = UInt8(seen)", "UInt8(1) if seen else UInt8(0)"),
+        ("for i in range(3): out.label = LABELS[i]", "no constant tables"),
+        ("state.last_x = round(x)", "`sqrt` from mercygen.subset"),
+        ("state.last_x = x + __import__('random').random()", "changes each time"),
         ("x = = 1", "invalid syntax"),
     ],
 )
@@ -76,6 +81,13 @@ def test_refusal_names_file_line_and_remedy(tmp_path, statement, remedy):
         ("default=50.0", "default=-1.0", "outside its range"),
         (", range=(0.0, 1e6)", "", "give it a `range`"),
         ("    limit: Real", "    limit: float", "its type must be"),
+        ("choices=LABELS", "choices='AB'", "a tuple of upper-case names"),
+        ("choices=LABELS", "choices=3", "a tuple of upper-case names"),
+        ("choices=LABELS", "choices=('BAD_LIMIT',)", "two meanings"),
+        ("class Params:", 'class Params:\n    Limit: bool = field("")', "two meanings"),
+        ("class Params:", 'class Params:\n    on: bool = field("", default="no")', "not true or false"),
+        ("seen", "mercy_usable", "the C name of `usable`"),
+        ("seen", "mercy_real", "the C name of `real`"),
         ("threshold", "delta", "Output needs"),
         ("import RATE,", "import Nothing, RATE,", "ImportError"),
         ("\n\n@struct\nclass Params", "\nraise SystemExit(0)\n@struct\nclass Params", "SystemExit"),
@@ -87,15 +99,74 @@ def test_incomplete_models_are_refused(tmp_path, old, new, message):
         translate(tmp_path, USER_MODEL.replace(old, new))
 
 
+def with_array(statements, length=3):
+    """The model with an array that `init` fills by these statements, in a loop."""
+    array = f'class State:\n    past: list[Real] = field("", range=(0, 1), length={length})'
+    loop = f"has_last = False\n    for i in range({length}):\n        {statements}"
+    return USER_MODEL.replace("class State:", array).replace("has_last = False", loop)
+
+
 def test_an_index_must_stay_inside_its_array(tmp_path):
-    text = USER_MODEL.replace(
-        "class State:", 'class State:\n    past: list[Real] = field("", range=(0, 1), length=3)'
-    )
-    text = text.replace(
-        "    state.has_last = False", "    for i in range(3):\n        state.past[i + 1] = Real(0)"
-    )
     with pytest.raises(InputError, match="reaches 1 to 3, but the length is 3"):
-        translate(tmp_path, text)
+        translate(tmp_path, with_array("state.past[i + 1] = Real(0)"))
+
+
+def test_a_loop_has_set_its_elements_only_at_its_end(tmp_path):
+    translate(tmp_path, with_array("state.past[i] = Real(0); state.last_x = state.past[i]"))
+    for reader in ("state.last_x = state.past[2]", "for j in range(3): state.last_x = state.past[j]"):
+        with pytest.raises(InputError, match=r"may read `state.past\[\d\]` before"):
+            translate(tmp_path, with_array(f"state.past[i] = Real(0)\n        {reader}"))
+
+
+def test_the_limit_on_arrays_is_for_all_of_them(tmp_path):
+    text = with_array("state.past[i] = Real(0)", 1024)
+    translate(tmp_path, text)
+    more = 'class State:\n    more: list[bool] = field("", length=1)'
+    with pytest.raises(InputError, match="over 1024 elements in all"):
+        translate(tmp_path, text.replace("class State:", more))
+
+
+@pytest.mark.parametrize(
+    ("condition", "kept"),
+    [
+        ("out.label >= 0", True),
+        ("out.label > 255", False),
+        ("0 > out.label", False),
+        ("255 >= out.label", True),
+    ],
+)
+def test_a_comparison_that_the_type_decides_is_not_emitted(tmp_path, condition, kept):
+    model = translate(tmp_path, f"{USER_MODEL}    if {condition}:\n        out.threshold = y\n")
+    source = core_files(model)["mercy.c"]
+    assert not re.search(r"out->label [<>]|[<>]=? out->label", source)
+    assert ("out->threshold = y;" in source) == kept
+
+
+def test_no_name_of_the_generated_c_is_left_free_for_a_model(tmp_path):
+    """A model's functions meet the files that an FMU includes. Its choices meet every macro."""
+    code = mercygen.generate(tmp_path, exports=["a2l", "dbc", "simulink"])
+    unit = code.model.unit
+    own = {each.name for each in (*unit.functions, *unit.constants)} | {*unit.choices, "RATE"}
+    found = set()
+    for path in tmp_path.glob("*.[ch]"):
+        text = re.sub(r"/\*.*?\*/", "", path.read_text("utf-8"), flags=re.S)
+        found |= set(re.findall(r"\bMERCY_(?!BAD_)(\w+)", text))
+        if path.name in ("mercy.h", "mercy.c", "mercy_self_test.c"):
+            found |= set(re.findall(r"\bmercy_(\w+)", text))
+    assert {"check_params", "CAN_COMPLETE"} < found
+    assert [name for name in found - own if not is_generated(name)] == []
+
+
+def test_a_constant_from_a_data_file_is_part_of_the_hash(tmp_path):
+    """Or a cached build, and a unit's firmware, would pass for the new model."""
+    text = USER_MODEL.replace("params.limit / RATE", "GAIN")
+    text += "from pathlib import Path\nGAIN = Real(Path(__file__).with_name('gain.txt').read_text())\n"
+    for gain in (1, 2):
+        folder = tmp_path / str(gain)
+        folder.mkdir()
+        (folder / "gain.txt").write_text(str(gain))
+        (folder / "mine.py").write_text(text)
+        assert mercygen.classify([0], [0], model=folder / "mine.py").threshold[0] == gain
 
 
 def test_the_c_keeps_names_and_comments(tmp_path):
@@ -108,8 +179,8 @@ def test_an_option_leaves_out_its_dead_branch():
     def source(**options):
         return core_files(load_model(Settings(algorithm="mercy-2016", options=options)))["mercy.c"]
 
-    assert "moving_average" in source()
-    assert "moving_average" not in source(variances_only=True)
+    assert "moving_mean" in source()
+    assert "moving_mean" not in source(variances_only=True)
 
 
 def test_a_model_imports_from_beside_it_and_is_reloaded_when_that_changes(tmp_path):
@@ -135,3 +206,17 @@ def test_any_text_stays_inside_its_comment(text):
     assert comment.isascii()
     assert comment.index("*/") == len(comment) - 2
     assert not re.search(r"/\*|//|\?\?|\\\n|\r|\0", comment[2:])
+
+
+def test_an_array_of_booleans_runs_on_every_backend(tmp_path):
+    text = with_array("state.past[i] = False", 2).replace("list[Real]", "list[bool]")
+    text += """
+    if state.past[1] and not state.past[0]:
+        out.threshold = y
+    state.past[1] = state.past[0]
+    state.past[0] = seen
+"""
+    (tmp_path / "mine.py").write_text(text)
+    for backend in ("python", "numba", "auto"):
+        result = mercygen.classify([0, np.nan, 0, 0], [7] * 4, model=tmp_path / "mine.py", backend=backend)
+        assert result.threshold.tolist() == [2, 2, 7, 2]

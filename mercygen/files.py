@@ -1,6 +1,8 @@
 """Writing files so that a reader, or a crash, never sees half of one."""
 
+import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,11 +13,17 @@ from mercygen.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path with the same suffix, which replaces `path` if the block ends without error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+    name = f".{secrets.token_hex(6)}{path.suffix}"
+    is_stream = path.is_char_device() or path.is_fifo()  # such as /dev/stdout, which has to stay what it is
+    target = Path(os.path.realpath(path))  # and so does a link
+    scratch = Path(tempfile.gettempdir() if is_stream else target.parent, name)
+    scratch.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield scratch
-        scratch.replace(path)
+        if is_stream:
+            path.write_bytes(scratch.read_bytes())
+        else:
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
 

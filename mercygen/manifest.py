@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -74,6 +74,8 @@ def open_code(folder: Path | str, model: Path | None = None) -> GeneratedCode:
             f"{folder} has no {FILE_NAME}, so it is not generated code. Run: mercygen generate -o {folder}"
         )
     settings = read_table(manifest.settings, Settings, str(folder / FILE_NAME))
+    if model is not None and settings.model is None:
+        raise InputError(f"{folder} was generated from {settings.algorithm}, not from {model}. Drop --model.")
     if model is None and settings.model is not None:
         model = folder / settings.model
         if not model.is_file():
@@ -139,11 +141,11 @@ def write_folder(folder: Path, files: Mapping[str, bytes], manifest: Manifest) -
             renames.enter_context(replacing(folder / name)).write_bytes(files[name])
     for name in earlier.keys() - files.keys():
         path = folder / name
-        renamed = path.exists() and any(
-            path.samefile(folder / new) for new in files
-        )  # only its letter case changed
-        if not renamed and not _differs(path, earlier[name]):
+        # Where letter case is ignored, it can be one of the new files.
+        if not _differs(path, earlier[name]) and not any(path.samefile(folder / new) for new in files):
             path.unlink()
+            with suppress(OSError):  # unless it was the last in its folder
+                path.parent.rmdir()
 
 
 def _differs(path: Path, known: str) -> bool:

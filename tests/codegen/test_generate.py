@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ from models_in_docs import USER_MODEL
 from mercygen.backends.compiler import find_compiler, host_compiler, zig
 from mercygen.codegen.model import ALGORITHMS
 from mercygen.configuration import write_config
+from mercygen.files import write_atomically
 from mercygen.generation import generate
 from mercygen.settings import Settings, load_settings
 
@@ -175,3 +177,21 @@ def test_a_written_configuration_reads_back_with_all_its_tables(tmp_path):
     )
     write_config(tmp_path / "own.toml", settings)
     assert load_settings(tmp_path / "own.toml") == settings
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX")
+def test_a_result_goes_into_a_pipe_and_through_a_link(tmp_path):
+    """As with /dev/stdout, which root could otherwise replace."""
+    pipe, link = tmp_path / "pipe", tmp_path / "link"
+    os.mkfifo(pipe)
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_atomically(pipe, "result")
+        assert reader.read() == b"result"
+    link.symlink_to("kept/result.json")
+    write_atomically(link, "result")
+    assert pipe.is_fifo() and link.is_symlink() and link.read_text() == "result"
+
+
+def test_an_export_that_is_dropped_leaves_no_empty_folder(cli):
+    assert cli("generate", "--export", "node").status == cli("generate").status == 0
+    assert Path("gen/mercy.c").exists() and not Path("gen/node").exists()

@@ -9,10 +9,12 @@ import msgspec
 from msgspec import Meta
 
 from mercygen.errors import InputError
+from mercygen.manifest import GeneratedCode
 from mercygen.settings import Settings, Table, read_table
 
 SECOND, MILLISECOND = 10**9, 10**6
 SLOWEST = 0.01
+_NEED_A_SCHEDULE = ("lateness_ms", "lateness_p99_ms", "drift_ms")
 
 Count = Annotated[int, Meta(ge=0)]
 Milliseconds = Annotated[float, Meta(ge=0.0, le=3.6e6)]
@@ -38,7 +40,7 @@ class Budgets(Table, frozen=True, kw_only=True):
 
 
 class ReplayOptions(Table, frozen=True, kw_only=True):
-    target: str = "in-process"
+    target: str | None = None  # see `target_for`
     speed: Annotated[float, Meta(ge=0.0, le=1e6)] = 1.0  # 0 is unpaced
     duration: Seconds | None = None  # of the log
     timeout: Annotated[float, Meta(ge=0.05, le=600.0)] = 3.0  # seconds of silence that end the run
@@ -46,6 +48,11 @@ class ReplayOptions(Table, frozen=True, kw_only=True):
     seed: Count = 0
     budgets: Budgets = Budgets()
     per_log: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)  # budgets by a path's pattern
+
+    def target_for(self, code: GeneratedCode) -> str:
+        """Edited C can crash or hang, which in this process would take the report and Ctrl-C with it."""
+        is_edited = any(name.endswith((".c", ".h")) for name in code.edited())
+        return self.target or ("loopback-udp" if is_edited else "in-process")
 
 
 class Fault(Table, frozen=True, kw_only=True):
@@ -93,6 +100,10 @@ def replay_options(settings: Settings, log: PurePath | None = None, **overrides:
             raise InputError("A pattern of [replay.per_log] is empty.")
         if log is not None and log.match(pattern):
             budgets = budgets | own
+    if not options.speed and (unchecked := [name for name in _NEED_A_SCHEDULE if name in budgets]):
+        raise InputError(
+            f"At speed 0 nothing is due, so {unchecked[0]} would go unchecked. Set a speed, or drop it."
+        )
     return msgspec.structs.replace(options, budgets=read_table(budgets, Budgets, "Bad budget"))
 
 

@@ -109,7 +109,12 @@ class Replay:
         """Each reason to fail, as a sentence."""
         failures = [self.error] if self.error else []
         if self.interrupted:
-            failures.append(f"Interrupted after {self.steps:,} of {self.planned_steps:,} steps.")
+            when = (
+                f"after {self.steps:,} of {self.planned_steps:,} steps"
+                if self.steps
+                else "before the first step"
+            )
+            failures.append(f"Interrupted {when}.")
         elif not self.error and not self.compared:
             failures.append("No answer could be compared with the reference.")
         for finding, words in FINDINGS.items():

@@ -74,7 +74,7 @@ def replay(
         )
         result = Replay(
             name=name,
-            target=type(target).__name__ if isinstance(target, Link) else options.target,
+            target=type(target).__name__ if isinstance(target, Link) else options.target_for(code),
             model=f"{model.name} ({code.settings.dtype})",
             model_hash=model.hash,
             reference="numba" if brisk else "python",
@@ -85,7 +85,7 @@ def replay(
         )
         targets = stack.enter_context(Targets(code))
         try:
-            link = target if isinstance(target, Link) else targets.open(options.target)
+            link = target if isinstance(target, Link) else targets.open(result.target)
             result.local = link.local
             run = _Run(result, code, options, plan, link, progress)
             stack.enter_context(_stopping_on_signals(run.loop.stop))

@@ -42,7 +42,7 @@ def replay_suite(
         pace, model = Pace(code.settings.rate, options.speed), code.model
         return Replay(
             str(log),
-            options.target,
+            options.target_for(code),
             model.name,
             model.hash,
             "",

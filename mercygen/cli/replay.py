@@ -29,7 +29,9 @@ def command(
     code: Annotated[
         Path | None, Option(help="Generated code, as it stands.", show_default="generated afresh")
     ] = None,
-    target: Annotated[str | None, Option(help=_TARGETS, show_default="in-process")] = None,
+    target: Annotated[
+        str | None, Option(help=_TARGETS, show_default="in-process; for edited C, loopback-udp")
+    ] = None,
     duration: Annotated[float | None, Option(help="Seconds of each log to play.", show_default="all")] = None,
     speed: Annotated[float | None, Option(help="Times real time. 0 is unpaced.", show_default="1")] = None,
     record: Annotated[
@@ -53,11 +55,12 @@ def command(
     """Play gaze to the generated C in real time, and check every answer's bits and timing."""
     import msgspec
 
+    from mercygen.codegen.model import load_model
     from mercygen.files import check_outputs
     from mercygen.hil_harness import report
     from mercygen.hil_harness.run import code_to_replay
     from mercygen.hil_harness.suite import plan_suite, replay_suite
-    from mercygen.manifest import FILE_NAME, open_code
+    from mercygen.manifest import open_code
     from mercygen.report import machine, page, terminal
 
     settings = options.settings_from(
@@ -78,23 +81,24 @@ def command(
     inputs = [
         *suite,
         options.config_file(config),
-        *(Path(each) for each in (settings.model, settings.logs.get("dbc")) if isinstance(each, str)),
+        Path(dbc) if isinstance(dbc := settings.logs.get("dbc"), str) else None,
+        *(opened.paths() if opened else load_model(settings).program.sources),
     ]
-    if opened:
-        inputs += [opened.folder / name for name in (FILE_NAME, *opened.manifest.files)]
     check_outputs([json, junit, html, *suite.values()], inputs)
 
     with code_to_replay(opened, settings) as generated, terminal.progress_bar() as progress:
         results, unusable = replay_suite(suite, generated, settings, progress)
-    if json:
-        machine.write_json(json, report.as_json(results))
-    if junit:
-        machine.write_junit(junit, "mercygen.replay", list(map(report.as_case, results)))
-    if html:
-        page.write_html(html, report.page(results, further=report.gaze_plots(results[0], generated)))
     brief = report.page(results, pictures=False)
-    terminal.show_blocks(block for section in brief.sections for block in section.blocks)
-    terminal.show_verdict(brief)
+    try:
+        if json:
+            machine.write_json(json, report.as_json(results))
+        if junit:
+            machine.write_junit(junit, "mercygen.replay", list(map(report.as_case, results)))
+        if html:
+            page.write_html(html, report.page(results, further=report.gaze_plots(results[0], generated)))
+    finally:  # a file that cannot be written must not cost a long run its result
+        terminal.show_blocks(block for section in brief.sections for block in section.blocks)
+        terminal.show_verdict(brief)
     if unusable:
         raise unusable[0]
     if not brief.passed:
@@ -109,8 +113,9 @@ def _check_agreement(code: "GeneratedCode", parameters: list[str] | None, **aske
     """Generated code has its model built in, so an option that says otherwise would be ignored."""
     if parameters:
         raise InputError(f"{code.folder} has its parameters built in. Generate it again with --set.")
+    built = {"algorithm": code.model.name} | code.manifest.settings
     for key, value in _given(**asked).items():
-        if value != (built := code.manifest.settings.get(key)):
+        if value != built[key]:
             raise InputError(
-                f"{code.folder} was generated with {key} {built}, not {value}. Generate it again."
+                f"{code.folder} was generated with {key} {built[key]}, not {value}. Generate it again."
             )

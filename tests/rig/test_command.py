@@ -11,6 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from models_in_docs import USER_MODEL
 
 from mercygen import load_settings
 from mercygen.hil_harness import run
@@ -68,10 +69,34 @@ def test_the_files_are_run_as_they_stand(cli, log, edited):
 )
 def test_an_overrun_fails_with_no_budget_set(cli, log, edited, overrun):
     folder = edited(f"if (calls == 3) {overrun}")
-    assert cli("replay", log, "--duration", 0.4, "--code", folder, "--json", "r.json").status == 1
+    options = ("--duration", 0.4, "--target", "in-process", "--json", "r.json")
+    assert cli("replay", log, "--code", folder, *options).status == 1
     result = read_json("r.json")
     assert (result["overruns"], result["mismatches"]) == (1, 0)
     assert result["deadline_misses"] >= 1
+
+
+@pytest.mark.parametrize("fault", ["abort();", "for (volatile int i = 0; i == 0;) {}"])
+def test_edited_code_that_crashes_or_hangs_still_gets_its_report(cli, log, edited, fault):
+    Path("mercy.toml").write_text("[replay]\ntimeout = 1.0\n", "utf-8")
+    folder = edited(f"if (calls == 5) {fault}")
+    outcome = cli("replay", log, "--speed", 0, "--code", folder, "--json", "r.json")
+    assert outcome.status == 1 and "stopped answering after 4 steps" in outcome.out
+    assert read_json("r.json")["logs"][0]["compared"] == 4
+
+
+def test_a_report_that_cannot_be_written_does_not_hide_the_verdict(cli, code, log):
+    Path("file").touch()
+    outcome = cli("replay", log, "--speed", 0, "--code", code.folder, "--json", "file/r.json")
+    assert outcome.status == 2 and "PASSED" in outcome.out
+
+
+def test_no_result_replaces_a_file_that_the_model_imports(cli, log):
+    Path("beside.py").write_text("GAIN = 2\n", "utf-8")
+    Path("mine.py").write_text(USER_MODEL + "from beside import GAIN\n", "utf-8")
+    assert cli("generate", "--model", "mine.py").status == 0
+    for source in (("--model", "mine.py"), ("--code", "gen")):
+        assert "is an input" in cli("replay", log, *source, "--json", "beside.py").err
 
 
 def test_a_long_replay_is_checked_against_numba(code, drive, monkeypatch):
@@ -111,6 +136,8 @@ def test_a_suite_goes_on_after_an_unreadable_log(cli, code, logs):
         ("--speed 1e-9", "at least"),
         ("--duration 0", "duration"),
         ("--step-ms -1", "step_ms"),
+        ("--speed 0 --lateness-ms 1", "would go unchecked"),
+        ("--model other.py", "generated from mercy, not from other.py"),
         ("--rate 50", "generated with rate 25"),
         ("--set window=3", "built in"),
         ("--json logs/day.csv", "is an input"),

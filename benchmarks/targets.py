@@ -37,13 +37,14 @@ SWAPS = {
 REASONS = {
     r"return \(b \[": "Equivalent, but for the sign of a zero: at a tie, min and max choose between equals.",
     r"FIELD_OUT_OF_RANGE \[": "Equivalent: any code but OK means that the state is not valid.",
+    r"above_mean = \[0": "Equivalent: both values are below the least that counts as a crossing.",
     r"\[0\.0f => ": "Shows only with a subnormal state or parameter, which the stimuli leave out.",
     r"EVENTS_MAX_DISTANCE \[": "Equivalent: no mean reaches this limit, which is there for the proof.",
     r"min\(kept \+ gain": "Equivalent: the sum never rounds past 1. The limit is there for the proof.",
     r"\[[<>]=? => [<>]=?\].*(FLOOR|MIN_MOVE)|FLOOR \[< |MIN_MOVE \[": (
         "Shows only at an exact tie with a guard of 1e-12 or less. No stimulus has one that matters."
     ),
-    r"series = .*\[": "The last bit of the logarithm's smallest term, which rounding nearly always absorbs.",
+    r"series = .*\[|SACCADE_PULL \[": "The last bit of a small term, which rounding nearly always absorbs.",
 }
 
 

@@ -56,6 +56,8 @@ def read_image(path: Path) -> Image:
         symbols = elf.get_section_by_name(".symtab")
         if elf["e_machine"] != "EM_ARM" or not isinstance(symbols, SymbolTableSection):
             raise ToolError("The emulator needs a program for 32-bit Arm that still has its symbols.")
+        if not elf["e_entry"] & 1:
+            raise ToolError("A Cortex-M runs only Thumb code. Give the compiler a flag like -mcpu=cortex-m4.")
         sections = [each for each in elf.iter_sections() if each["sh_flags"] & SH_FLAGS.SHF_ALLOC]
         base = min(each["sh_addr"] for each in sections) // _PAGE * _PAGE
         size = max(each["sh_addr"] + each["sh_size"] for each in sections) - base

@@ -1,7 +1,9 @@
 """MISRA C:2012, as far as cppcheck's addon checks it."""
 
+import re
 import shutil
 import sys
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
@@ -31,22 +33,19 @@ float __builtin_fabsf(float value);
 _OPTIONS = ("--addon=misra", "--enable=style", "--std=c99", "--platform=unix32", "--check-level=exhaustive")
 _MACROS = ("-D__STDC_VERSION__=199901L", "-DFLT_RADIX=2", "-DFLT_MANT_DIG=24", "-DDBL_MANT_DIG=53")
 
+Place = tuple[str, int, str]  # file, line and message
+
 
 def check_misra(code: GeneratedCode, model: Model) -> Evidence:
     program, files = _cppcheck(), code.sources(model, "_self_test.c")
     sources = [name for name in files if name.endswith(".c")]
-    places: dict[str, set[tuple[str, int, str]]] = {}
+    places: dict[str, set[Place]] = {}
     with scratch({**files, "gcc-builtins.h": _BUILTINS}) as folder:
         for compiler in _COMPILERS:
             options = [*_OPTIONS, *_MACROS, *compiler, f"--addon-python={sys.executable}", "--xml", "--quiet"]
-            for error in ElementTree.fromstring(run_tool([program, *options, *sources], folder).stderr).iter(
-                "error"
-            ):
-                # An error of cppcheck's own can mean that it never read the file.
-                if error.attrib["id"].startswith("misra") or error.get("severity") in ("error", "warning"):
-                    where = next((each.attrib for each in error.iter("location")), {})
-                    place = (where.get("file", ""), int(where.get("line", 0)), error.attrib["msg"])
-                    places.setdefault(error.attrib["id"].removeprefix("misra-c2012-"), set()).add(place)
+            report = ElementTree.fromstring(run_tool([program, *options, *sources], folder).stderr)
+            for rule, place in _findings(report, files):
+                places.setdefault(rule, set()).add(place)
     deviations = {
         rule: [f"{file}:{line}" for file, line, _ in sorted(places.pop(rule))]
         for rule in DEVIATIONS
@@ -65,6 +64,19 @@ def check_misra(code: GeneratedCode, model: Model) -> Evidence:
         findings,
         deviations=deviations,
     )
+
+
+def _findings(report: ElementTree.Element, files: dict[str, bytes]) -> Iterator[tuple[str, Place]]:
+    for error in report.iter("error"):
+        rule = error.attrib["id"].removeprefix("misra-c2012-")
+        where = next((each.attrib for each in error.iter("location")), {})
+        file, line = where.get("file", ""), int(where.get("line", 0))
+        # The addon takes names such as `pull` and `all` for numbers with the suffix l.
+        if rule == "7.3" and not re.search(rb"\b\d[\w.]*l", files[file].splitlines()[line - 1]):
+            continue
+        # An error of cppcheck's own can mean that it never read the file.
+        if error.attrib["id"].startswith("misra") or error.get("severity") in ("error", "warning"):
+            yield rule, (file, line, error.attrib["msg"])
 
 
 def _cppcheck() -> str:

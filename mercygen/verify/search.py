@@ -109,10 +109,10 @@ def _limits(cell: tree.Field) -> Array:
 
 def _ranks(values: Array) -> Array:
     if values.dtype.kind != "f":
-        return np.minimum(values.astype(np.uint64), np.iinfo(np.int64).max).astype(np.int64)
+        return values.astype(np.uint64).clip(max=np.iinfo(np.int64).max).astype(np.int64)
     subnormals = 2 ** np.finfo(values.dtype).nmant - 1
     sizes = np.maximum(abs(values).view(f"i{values.itemsize}").astype(np.int64) - subnormals, 0)
-    return np.where(values < 0, -sizes, sizes)
+    return np.asarray(np.where(values < 0, -sizes, sizes))
 
 
 def _values(ranks: Array, kind: tree.Scalar) -> Array:

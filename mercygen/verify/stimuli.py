@@ -94,7 +94,8 @@ class _Stimuli:
             yield name, np.vstack([start, *parts])
         if self.unit.output.get("label"):
             yield "ties at the threshold", np.vstack([start, *self._ties()])
-        planted = (self._state_limits(), self._portable(list(self._odd_states())), self._near_ties())
+        ordinary = [self._steps(x, y), self._steps(np.round(x / 4), np.round(y / 4)), self._still(0.0)[:200]]
+        planted = (self._state_limits(), self._portable(list(self._odd_states())), self._near_ties(ordinary))
         for name, words in zip(_PLANTED_STATES, planted, strict=True):
             yield name, np.vstack([start, *words])
 
@@ -237,9 +238,9 @@ class _Stimuli:
         columns = np.hstack([params, state, words[rows, 1 : 1 + len(unit.inputs)]]).T
         return [script.values_of(*pair) for pair in zip(columns, start_cells(unit), strict=True)]
 
-    def _near_ties(self) -> Iterator[Words]:
+    def _near_ties(self, ordinary: list[Words]) -> Iterator[Words]:
         unit = self.unit
-        seeds = self._starts(np.vstack([cold_start(self.model), self._steps(self.x, self.y)]))
+        seeds = self._starts(np.vstack([cold_start(self.model), *ordinary]))
         found = near_ties(unit, seeds, [node.value for node in self.constants])
         ends = np.cumsum([len(unit.params.cells), len(unit.state.cells)])
         arguments = np.hsplit(script.columns_to_words(found, unit), ends)

@@ -63,6 +63,11 @@ def test_misra_fails_code_that_cppcheck_cannot_read(extra, code, plant):
     assert "preprocessorErrorDirective" in check_misra(code, code.model).failure
 
 
+def test_misra_tells_a_name_from_a_number_with_a_small_l(extra, code, plant):
+    plant(code, LAST, "{ const mercy_real all = new_y;\nstate->last_y = all + (mercy_real)0l; }")
+    assert check_misra(code, code.model).failure.count("rule 7.3") == 1
+
+
 def test_a_wrong_coverage_compiler_is_an_error(monkeypatch):
     monkeypatch.setenv(coverage.SETTING, "no-such-gcc")
     with pytest.raises(ToolError, match="not GCC 14"):

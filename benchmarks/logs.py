@@ -104,7 +104,7 @@ def write_drive(path: Path, seconds: int, seed: int = 0) -> Path:
     return path
 
 
-def compare(title: str, own: Callable[[], object], other: Callable[[], object], repeats: int = 3) -> None:
+def compare(title: str, own: Callable[[], object], other: Callable[[], object], repeats: int = 5) -> None:
     def seconds(work: Callable[[], object]) -> float:
         start = time.perf_counter()
         work()
@@ -143,7 +143,7 @@ def speed(folder: Path) -> None:
     compare("  to one file, against polars with its defaults", to_one_file, polars_to_one_file)
     command = ("-m", "mercygen", "classify", write_drive(folder / "short.csv", 300), "-o", folder / "out.csv")
     imports = ("-c", "import numpy, polars, cffi")
-    compare("a five-minute log, against the imports", partial(python, *command), partial(python, *imports), 5)
+    compare("a five-minute log, against the imports", partial(python, *command), partial(python, *imports))
 
 
 def memory(folder: Path) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -22,11 +22,12 @@ from mercygen.errors import InputError
 from mercygen.files import check_outputs
 from mercygen.logs import Recording, find_logs, load_recordings
 from mercygen.logs.reading import RESULTS_MARK, log_formats, log_stem
-from mercygen.logs.trace import LABEL_WORDS, printable
+from mercygen.logs.trace import printable
 from mercygen.logs.writing import RECORDING, check_kind, join_parts, write_table
+from mercygen.models.labels import LABELS, STATUS_WARMING_UP
 from mercygen.settings import Settings
 
-JSON_VERSION = 1
+LABEL_WORDS = ("none", *(name.lower() for name in LABELS[1:]))  # by code
 
 _WORDS = pl.Series(LABEL_WORDS, dtype=pl.Enum(LABEL_WORDS))
 
@@ -157,6 +158,7 @@ def _classify_log(job: _Job, settings: Settings, backend: str) -> LogSummary:
     except InputError as error:
         return LogSummary(str(job.log), str(error))
     results = classifier.classify_many([(part.x, part.y) for part in recordings], details=True)
+    trace = replace(trace, notes=(*trace.notes, *_unfinished(results, settings)))
     names = [recording.name for recording in recordings]
     if job.shares_table:
         names = [printable(job.name if len(names) == 1 else f"{job.name}: {name}") for name in names]
@@ -174,6 +176,16 @@ def _classify_log(job: _Job, settings: Settings, backend: str) -> LogSummary:
     return LogSummary(
         str(job.log), None, trace.describe(), read, {word: int(n) for word, n in labels.items()}
     )
+
+
+def _unfinished(results: list[Result], settings: Settings) -> Iterator[str]:
+    """A note on the recordings that were over before the model made its first decision."""
+    if count := sum(not each.label.any() and np.any(each.status == STATUS_WARMING_UP) for each in results):
+        which = f"in {count:,} of {len(results):,} recordings " * (len(results) > 1)
+        if settings.model is None and settings.algorithm == "bmm":
+            yield f"no labels {which}as bmm has too few moves to finish training (see --set training_samples)"
+        else:
+            yield f"no labels {which}as the model is still warming up at the end"
 
 
 def _samples(name: str, recording: Recording, result: Result) -> pl.DataFrame:

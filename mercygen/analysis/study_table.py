@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import polars as pl
 
 from mercygen.errors import InputError
 from mercygen.logs import cells
-from mercygen.logs.text import MAX_TITLE_LINES, decode
+from mercygen.logs.text import decode, first_lines
 from mercygen.logs.trace import printable
 
 MAX_BYTES = 16 << 20
@@ -48,7 +48,7 @@ def read_drives(path: Path) -> list[Drive]:
             data = stream.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise InputError(f"It is over {MAX_BYTES >> 20} MiB, so it is not a study's table.")
-        return _drives(_read_rows(decode(data).decode()), path.parent)
+        return _drives(_read_rows(decode(data)), path.parent)
     except OSError as error:
         problem = f"Cannot read it: {error.strerror}."
     except csv.Error as error:
@@ -63,18 +63,17 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def _read_rows(text: str) -> pl.DataFrame:
+def _read_rows(data: bytes) -> pl.DataFrame:
     """The six columns and `line`, with times in seconds."""
-    above, separator, headings = _find_header(text)
+    start, separator, headings = _find_header(data)
     roles = [role for role, _ in headings]
     if repeated := [role for role in (*_REQUIRED, *_TIMED) if roles.count(role) > 1]:
         raise InputError(f"Two columns could be the {repeated[0]}. Rename one.")
     if 0 < len(missing := [role for role in _TIMED if role not in roles]) < len(_TIMED):
         raise InputError(f"Tasks need the columns task, start and end. It lacks {' and '.join(missing)}.")
 
-    reader = csv.reader(
-        islice(io.StringIO(text), above, None), delimiter=separator, skipinitialspace=True, strict=True
-    )
+    above, text = data.count(b"\n", 0, start), io.StringIO(data[start:].decode())
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     header, rows = next(reader), []
     for row in reader:
         line = above + reader.line_num
@@ -96,16 +95,16 @@ def _read_rows(text: str) -> pl.DataFrame:
     )
 
 
-def _find_header(text: str) -> tuple[int, str, list[tuple[str, str]]]:
-    """How many lines are above it, the separator, and each column's role and unit."""
+def _find_header(data: bytes) -> tuple[int, str, list[tuple[str, str]]]:
+    """Where it starts, the separator, and each column's role and unit."""
     nearest: set[str] = set()
-    for above, line in enumerate(islice(io.StringIO(text), MAX_TITLE_LINES)):
-        for separator in "\t;,|":
-            names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    for start, _, splits in first_lines(data):
+        splits.pop(" ", None)  # names and paths hold spaces
+        for separator, names in splits.items():
             headings = [_heading(name) for name in names]
             found = {role for role, _ in headings} & set(_REQUIRED)
             if len(found) == len(_REQUIRED):
-                return above, separator, headings
+                return start, separator, headings
             nearest = max(nearest, found, key=len)
     missing = ", ".join(role for role in _REQUIRED if role not in nearest)
     raise InputError(

@@ -31,7 +31,7 @@ def command(
     from mercygen.analysis.calibration_page import calibration_page
     from mercygen.configuration import write_config
     from mercygen.files import check_outputs
-    from mercygen.logs import find_logs, load_recordings
+    from mercygen.logs import Recording, find_logs, load_recordings
     from mercygen.report.machine import write_json
     from mercygen.report.page import write_html
     from mercygen.report.terminal import show_blocks, show_verdict
@@ -39,7 +39,13 @@ def command(
     settings = options.settings_from(config, dtype=dtype, rate=rate, logs=logs)
     files = find_logs(paths)
     check_outputs([output, json, html], [*files, options.config_file(config)])
-    gaze = ((each.x, each.y) for file in files for each in load_recordings(file, settings)[1])
+
+    def read(file: Path) -> list[Recording]:
+        trace, recordings = load_recordings(file, settings)
+        show_blocks([trace.describe()])
+        return recordings
+
+    gaze = ((each.x, each.y) for file in files for each in read(file))
     found = calibrate(gaze, settings.rate, segments=segments, segment_seconds=segment_seconds, seed=seed)
     calibrated = found.applied_to(settings)
     write_config(output, calibrated, force)

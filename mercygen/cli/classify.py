@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -84,14 +85,14 @@ def _progress() -> Iterator[Callable[["LogSummary", int], None]]:
     if not sys.stdout.isatty():
         yield lambda summary, _: _show(summary)
         return
-    from rich.progress import MofNCompleteColumn, Progress
+    from mercygen.report.terminal import progress_bar
 
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), transient=True) as bar:
-        task = bar.add_task("Classifying", total=None)
+    done = count(1)
+    with progress_bar() as progress:
 
         def advance(summary: "LogSummary", total: int) -> None:
             _show(summary)
-            bar.update(task, total=total, advance=1)
+            progress("Classifying", next(done), total)
 
         yield advance
 
@@ -131,13 +132,9 @@ def _write_html(path: Path, summaries: list["LogSummary"], settings: "Settings",
 
 
 def _write_json(path: Path, summaries: list["LogSummary"], settings: "Settings") -> None:
-    import json
-
-    from mercygen.batch import JSON_VERSION
-    from mercygen.files import write_atomically
+    from mercygen.report.machine import write_json
 
     result = {
-        "version": JSON_VERSION,
         "passed": all(summary.error is None for summary in summaries),
         "algorithm": settings.model or settings.algorithm,
         "dtype": settings.dtype,
@@ -153,4 +150,4 @@ def _write_json(path: Path, summaries: list["LogSummary"], settings: "Settings")
             for log in summaries
         ],
     }
-    write_atomically(path, json.dumps(result, indent=2) + "\n")
+    write_json(path, result)

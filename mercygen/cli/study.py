@@ -28,8 +28,9 @@ def command(
     """Compare the adaptive threshold between groups of drivers and between tasks."""
     from mercygen.analysis.study import study
     from mercygen.analysis.study_page import study_page
-    from mercygen.analysis.study_table import read_drives
+    from mercygen.analysis.study_table import Drive, read_drives
     from mercygen.files import check_outputs
+    from mercygen.logs import Recording, load_recordings
     from mercygen.report.machine import write_json
     from mercygen.report.page import write_html
     from mercygen.report.terminal import progress_bar, show_blocks, show_verdict
@@ -44,8 +45,16 @@ def command(
     check_outputs(
         [json, html], [table, options.config_file(config), own_model, *(drive.log for drive in drives)]
     )
+    descriptions = []
+
+    def load(drive: Drive) -> list[Recording]:
+        trace, recordings = load_recordings(drive.log, settings)
+        descriptions.append(trace.describe())
+        return recordings
+
     with progress_bar() as progress:
-        found = study(drives, settings, task or (), progress=progress)
+        found = study(drives, settings, task or (), load=load, progress=progress)
+    show_blocks(descriptions)
 
     page = study_page(found, alpha, pictures=html is not None)
     if json:

@@ -12,22 +12,9 @@ from mercygen.logs.trace import Flags, Indices, Labels
 from mercygen.models.labels import FIXATION, SACCADE
 
 _NO_VALUE = [
-    "",
-    "-",
-    "--",
-    ".",
-    "?",
-    "na",
-    "n/a",
-    "n.a.",
-    "n.a",
-    "#n/a",
-    "#nv",
-    "<na>",
-    "nan",
-    "null",
-    "none",
-    "\\n",
+    *("", "-", "--", ".", "?", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "null", "none", "\\n", "missing"),
+    *("#n/a", "#nv", "#div/0!", "#value!", "#wert!", "#num!", "#zahl!"),  # Excel
+    *("-nan(ind)", "nan(ind)", "1.#qnan", "-1.#ind", "-1.#ind00", "1.#qnan0"),  # Microsoft's printf
 ]
 _TRUE = {"true", "t", "yes", "y", "valid", "ok", "wahr", "ja", "vrai"}
 _FALSE = {"false", "f", "no", "n", "invalid", "lost", "falsch", "nein", "faux", *_NO_VALUE}
@@ -37,7 +24,8 @@ _LABELS = {
 }
 _OSCILLATIONS = ["pso", "glissade"]
 _CLOCK = r"(?:(\d+):)?(\d+):(\d+)(?:[.,:](\d+))?"
-_DAY = 86_400 * 10**9
+_FRAMES = r"\d:\d+:\d+:\d\d?$"  # a time code, whose last part could count anything
+_MINUTE = 60 * 10**9
 
 
 def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
@@ -90,13 +78,17 @@ def is_clock(column: pl.Series) -> bool:
 
 def nanoseconds(column: pl.Series) -> pl.Series:
     """Dates, durations or times of day as a count."""
+    turn = 12 * 60 * _MINUTE
     if column.dtype == pl.String:
         column = column.str.strip_chars()
         if column.str.contains(r"^\d{4}-\d\d-\d\d").any():
             return nanoseconds(
                 column.str.replace(",", ".").str.to_datetime(time_zone="UTC", time_unit="ns", strict=False)
             )
+        column = column.str.replace(rf".*{_FRAMES}", "")
         hours, minutes, seconds, fraction = column.str.extract_groups(_CLOCK).struct.unnest()
+        if hours.is_null().all():
+            turn = 60 * _MINUTE
         hours, minutes, seconds = (
             part.cast(pl.Int32, strict=False).cast(pl.Int64) for part in (hours, minutes, seconds)
         )
@@ -106,8 +98,9 @@ def nanoseconds(column: pl.Series) -> pl.Series:
         count = column.to_physical()
     else:
         return column.dt.total_nanoseconds() if column.dtype == pl.Duration else column.dt.epoch("ns")
-    midnights = (count.forward_fill().diff() < 60 * 10**9 - _DAY).fill_null(False)
-    return count + midnights.cum_sum().cast(pl.Int64) * _DAY
+    # A clock face goes round: at midnight, at one o'clock, or every hour if it shows no hours.
+    step = count.forward_fill().diff().fill_null(0)
+    return count + ((step % turn - step) * ((step < -_MINUTE) & (step % turn < _MINUTE))).cum_sum()
 
 
 def holds(column: pl.Series, values: Iterable[str]) -> Flags:

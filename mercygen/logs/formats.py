@@ -5,6 +5,8 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from mercygen.errors import InputError, unknown
-from mercygen.logs.options import LogOptions, TimeUnit
+from mercygen.logs.options import USUAL_UNITS, LogOptions, TimeUnit
 from mercygen.settings import Table, read_table
 
 Names = str | tuple[str, ...]
@@ -27,6 +29,7 @@ _TIME_UNITS: dict[str, TimeUnit] = {
     "100ns": "100ns",
 }
 _UNITS = "|".join([*_TIME_UNITS, "px", "pix", "pixels?", "deg", "degrees", "rad", "norm", "mm"])
+_TIME_UNITS |= dict.fromkeys(["min", "minutes"], "min")  # not in _UNITS, since `x_min` is not x
 
 
 class Format(Table, frozen=True, kw_only=True):
@@ -39,6 +42,8 @@ class Format(Table, frozen=True, kw_only=True):
     x: Names
     y: Names
     z: Names = ()
+    radians: bool = False
+    not_gaze: Names = ()
     eyes: tuple[str, str] = ("left", "right")
     valid: Names = ()
     minimum: dict[str, float] = field(default_factory=dict)
@@ -69,6 +74,11 @@ class Eye:
     maximum: dict[str, float]
     lost_when: dict[str, tuple[str, ...]]
 
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """Every column that says when it is lost."""
+        return (*self.valid, *self.minimum, *self.maximum, *self.lost_when)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -92,7 +102,7 @@ class Layout:
     @property
     def columns(self) -> list[str]:
         """Every column that is read."""
-        flags = [name for choice in self.gaze for eye in choice for name in (*eye.valid, *eye.lost_when)]
+        flags = [name for choice in self.gaze for eye in choice for name in eye.flags]
         label = [] if self.label is None else [self.label]
         return list(dict.fromkeys([*self.numbers, *flags, *self.samples, *self.recording, *label]))
 
@@ -109,20 +119,22 @@ class Formats:
         if (options.x is None) != (options.y is None):
             raise InputError("Give both --x and --y, or neither.")
         self._known = {
-            name: replace(table, title=table.title or name)
+            name: table if table.title else replace(table, title=name)
             for name, table in known.items()
             if options.format in (None, name)
         }
+        self._found: dict[tuple[str | None, ...], Layout] = {}  # a fleet's logs share their header
 
     def find(self, names: Sequence[str], time: str | None = None) -> Layout | None:
         """The first format that fits. `time` names the seconds of a file that has its own time axis."""
+        if layout := self._found.get(key := (time, *names)):
+            return layout
         header = _Header(names)
         for name, table in self._known.items():
             chosen = name == PLAIN or self.options.format is not None
-            if chosen or header.shows(table):
-                layout = self._lay_out(table, header, time)
-                if layout is not None:
-                    return layout
+            if (chosen or header.shows(table)) and (layout := self._lay_out(table, header, time)):
+                self._found = {key: layout}
+                return layout
         return None
 
     def require(self, names: Sequence[str], time: str | None = None) -> Layout:
@@ -150,9 +162,11 @@ class Formats:
             role: getattr(options, role) for role in ("x", "y", "valid", "label", "recording", "lost_at")
         }
         given = {role: value for role, value in given.items() if value is not None}
-        usual_time = header.first(table.time)
-        table = replace(table, **given, z=() if options.x else table.z)
+        usual_time, usual_units = header.first(table.time), several(table.time_unit)
+        table = replace(table, **given, **({"z": (), "radians": False, "not_gaze": ()} if options.x else {}))
         times = [own_time] if own_time else header.first(options.time or table.time)
+        if not times and not options.time:
+            times = header.first(_built_in()[PLAIN].time)
         choices = list(header.gaze(table))
         if not choices or not (times or options.log_rate):
             return None
@@ -169,7 +183,9 @@ class Formats:
 
         time = None if options.log_rate else times[0]
         stated = "s" if own_time else options.time_unit or _unit_in(time or "")
-        units = several(stated or (table.time_unit if times == usual_time else ()))
+        if usual_units and times != usual_time:  # another clock than the tracker's own may have any unit
+            usual_units = () if options.time else (*usual_units, *USUAL_UNITS)
+        units = several(stated or usual_units)
         layout = Layout(
             table,
             time,
@@ -189,20 +205,20 @@ class _Header:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self._keys = [_key(name[:_LONGEST_NAME]) for name in names]
+        self._all = cache(self._search)
 
     def matches(self, pattern: str) -> dict[tuple[str, ...], str]:
         """What the pattern's stars and the unit stood for -> the column. A match in full stands alone."""
+        found = self._all(pattern)
+        return {parts: name for parts, name in found.items() if not any(parts)} or found
+
+    def _search(self, pattern: str) -> dict[tuple[str, ...], str]:
         if not pattern:
             return {}
-        found: dict[tuple[str, ...], str]
         if pattern in self.names:
-            found = {("",): pattern}
-        else:
-            expression = _expression(pattern)
-            pairs = zip(map(expression.fullmatch, self._keys), self.names, strict=True)
-            found = {match.groups(): name for match, name in pairs if match}
-        exact = {parts: name for parts, name in found.items() if not any(parts)}
-        return exact or found
+            return {("",): pattern}
+        pairs = zip(map(_expression(pattern).fullmatch, self._keys), self.names, strict=True)
+        return {match.groups(): name for match, name in pairs if match}
 
     def check_unique(self, columns: list[str], named: tuple[object, ...]) -> None:
         """Names that differ only in case or punctuation are told apart only by an option's exact spelling."""
@@ -214,29 +230,40 @@ class _Header:
         """The columns of the first pattern that has any."""
         return next((list(found.values()) for found in map(self.matches, several(patterns)) if found), [])
 
-    def each(self, patterns: Names, eye: str = "") -> tuple[str, ...]:
+    def each(self, patterns: Names, eye: str = "", beside: str = "") -> tuple[str, ...]:
         """The column of each pattern that has one."""
-        return tuple(self.rules(dict.fromkeys(several(patterns)), bool, eye))
+        return tuple(self.rules(dict.fromkeys(several(patterns)), bool, eye, beside))
 
-    def rules(self, rules: Mapping[str, Any], convert: Any, eye: str = "") -> dict[str, Any]:
-        """`rules` by column instead of by pattern. Those that name no column of this log do not apply."""
+    def rules(
+        self, rules: Mapping[str, Any], convert: Any, eye: str = "", beside: str = ""
+    ) -> dict[str, Any]:
+        """`rules` by column instead of by pattern. Those that name no column of this log do not apply.
+
+        Of several columns, the one that starts most like `beside` counts: filtered gaze has its own quality.
+        """
+
+        def distance(name: str) -> tuple[int, int]:
+            return -sum(takewhile(bool, map(eq, name, beside))), len(name)
+
         patterns = {
             key.replace("{eye}", eye): rule for key, rule in rules.items() if eye or "{eye}" not in key
         }
         return {
-            min(found, key=len): convert(rule) for key, rule in patterns.items() if (found := self.first(key))
+            min(found, key=distance): convert(rule)
+            for key, rule in patterns.items()
+            if (found := self._all(key).values())
         }
 
     def shows(self, table: Format) -> bool:
-        """Whether the names are those of this tracker."""
-        return (
-            bool(self.first(table.time))
-            and all(map(self.matches, several(table.requires)))
-            and any(self.gaze(table))
-        )
+        """Whether the names are this tracker's: its gaze, and its clock or its mark of lost samples."""
+        if not all(map(self.matches, several(table.requires))):
+            return False
+        ways = next(self.gaze(table), None)
+        return ways is not None and bool(self.first(table.time) or ways[0][0].flags)
 
     def gaze(self, table: Format) -> Iterator[list[list[Eye]]]:
         """For each alternative of the format that this log has, every way to read it."""
+        barred = {name for pattern in several(table.not_gaze) for name in self._all(pattern).values()}
         depths = several(table.z) or [""] * len(several(table.x))
         for patterns in zip(several(table.x), several(table.y), depths, strict=True):
             ways: dict[tuple[str, ...], list[Eye]] = {}
@@ -245,7 +272,7 @@ class _Header:
                 if "*" not in patterns[0] and all(len(axis) == 1 for axis in axes):
                     axes = [{(): name} for axis in axes for name in axis.values()]
                 for parts in axes[0]:
-                    if all(parts in axis for axis in axes):
+                    if all(parts in axis for axis in axes) and axes[0][parts] not in barred:
                         ways.setdefault(parts, []).append(
                             self._eye(table, [axis[parts] for axis in axes], eye)
                         )
@@ -253,13 +280,12 @@ class _Header:
                 yield list(ways.values())
 
     def _eye(self, table: Format, axes: list[str], eye: str) -> Eye:
-        limits = (self.rules(rules, float, eye) for rules in (table.minimum, table.maximum))
         return Eye(
             tuple(axes),
-            self.each(table.valid, eye),
-            next(limits),
-            next(limits),
-            self.rules(table.lost_when, several, eye),
+            self.each(table.valid, eye, axes[0]),
+            self.rules(table.minimum, float, eye, axes[0]),
+            self.rules(table.maximum, float, eye, axes[0]),
+            self.rules(table.lost_when, several, eye, axes[0]),
         )
 
 

@@ -15,8 +15,16 @@ MAX_RECORDINGS = 100_000
 MAX_EXPANSION = 100  # real logs pack to between a fifth and a thirtieth
 ALWAYS_UNPACKED_BYTES = 16 << 20
 
-TimeUnit = Literal["s", "ms", "us", "100ns", "ns"]
-TICKS_PER_SECOND: dict[TimeUnit, int] = {"s": 1, "ms": 10**3, "us": 10**6, "100ns": 10**7, "ns": 10**9}
+TimeUnit = Literal["min", "s", "ms", "us", "100ns", "ns"]
+USUAL_UNITS: tuple[TimeUnit, ...] = ("s", "ms", "us", "ns")
+TICKS_PER_SECOND: dict[TimeUnit, float] = {
+    "min": 1 / 60,
+    "s": 1,
+    "ms": 1e3,
+    "us": 1e6,
+    "100ns": 1e7,
+    "ns": 1e9,
+}
 
 
 class LogOptions(Table, frozen=True, kw_only=True):

@@ -6,9 +6,11 @@ import re
 import zlib
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from mercygen.errors import InputError
@@ -22,20 +24,7 @@ from mercygen.settings import Settings, read_table
 
 RESULTS_MARK = ".mercygen-results"  # in a folder of results that lies among logs
 
-_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".asc",
-    ".gz",
-    ".jsonl",
-    ".parquet",
-    ".npy",
-    ".npz",
-    ".mf4",
-    ".mdf",
-    ".blf",
-}
+_SUFFIXES = re.compile(r"\.(csv|tsv|txt|asc|gz|jsonl|parquet|npy|npz|mf4|mdf|blf)", re.IGNORECASE)
 _PIPE_BYTES = 256 << 20
 _NAMES = {"gazedata", "livedata.json"}
 _BINARY_READERS = {
@@ -73,16 +62,28 @@ def log_formats(settings: Settings, **options: object) -> Formats:
     """Check the `[logs]` and `[formats]` tables."""
     given = {key: str(value) if isinstance(value, PathLike) else value for key, value in options.items()}
     values = settings.logs | {key: value for key, value in given.items() if value is not None}
-    return Formats(read_table(values, LogOptions, "Bad log option"), settings.formats)
+    checked = read_table(values, LogOptions, "Bad log option")
+    return Formats(checked, settings.formats) if settings.formats else _built_in_formats(checked)
+
+
+@lru_cache(maxsize=4)
+def _built_in_formats(options: LogOptions) -> Formats:
+    return Formats(options, {})
 
 
 def load_recordings(path: Path | str, settings: Settings) -> tuple[Trace, list[Recording]]:
     """A log as it was read, and its recordings at the model's rate."""
     trace = read_log(path, settings)
+    recordings, notes = resample(trace, settings.rate), list(trace.notes)
     if trace.rate < 0.9 * settings.rate:
-        note = f"slower than the model, so steps are interpolated (--rate {trace.rate:.3g} avoids that)"
-        trace = replace(trace, notes=(*trace.notes, note))
-    return trace, resample(trace, settings.rate)
+        notes.append(
+            f"slower than the model, so steps are interpolated (--rate {trace.rate:.3g} avoids that)"
+        )
+    if (steps := sum(len(each.t) for each in recordings)) != len(trace.t):
+        lost = sum(np.isnan(each.x).sum() for each in recordings) / steps
+        if lost > 0.2 + 2 * trace.lost / len(trace.t):
+            notes.append(f"holes between its times lose {lost:.0%} of steps (--log-rate spaces rows evenly)")
+    return replace(trace, notes=tuple(notes)), recordings
 
 
 def find_logs(paths: Iterable[Path | str]) -> list[Path]:
@@ -108,7 +109,7 @@ def _is_log(file: Path, folder: Path) -> bool:
     below = file.relative_to(folder)
     hidden = any(part.startswith((".", "~$")) for part in below.parts)
     hidden |= any((folder / parent / RESULTS_MARK).exists() for parent in below.parents[:-1])
-    if hidden or not (file.suffix.lower() in _SUFFIXES or file.name in _NAMES) or not file.is_file():
+    if hidden or not (_SUFFIXES.fullmatch(file.suffix) or file.name in _NAMES) or not file.is_file():
         return False
     if file.suffix.lower() != ".txt":
         return True

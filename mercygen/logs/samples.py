@@ -8,13 +8,15 @@ import polars as pl
 
 from mercygen.errors import InputError
 from mercygen.logs import cells
-from mercygen.logs.formats import Eye, Layout
+from mercygen.logs.formats import Eye, Format, Layout
 from mercygen.logs.options import LogOptions
 from mercygen.logs.timeline import arrange, sample_rate, seconds
 from mercygen.logs.trace import Flags, Indices, Reals, Trace, printable
 
 OTHER_STREAMS = "of other streams"
 MOST_UNREADABLE = 0.05  # beyond this share, the column is the wrong one
+STAND_INS = (0, -1, -99, -999, -9999, -32768, 9999, 32767, 65535, 1e8)  # what trackers write for no gaze
+_MOST_SUMMARY_ROWS = 20  # below the table, such as its mean
 
 
 @dataclass
@@ -54,10 +56,10 @@ def to_trace(rows: Rows, options: LogOptions, name: str, stem: str) -> Trace:
         t, origin = np.arange(table.height) / (options.log_rate or np.nan), 0.0
     else:
         t, origin = seconds(table[layout.time], ("ns",) if clock else layout.time_units, rows.notes)
-    x, y = _merge_eyes([_gaze(table, eye, layout.format.lost_at) for eye in eyes])
+    x, y = _merge_eyes([_gaze(table, eye, layout.format, rows.notes) for eye in eyes])
     groups, titles = _recordings(table, layout.recording, stem)
     order, recordings = arrange(
-        t, np.isnan(x), groups, titles, options.max_gap, layout.format.stray, rows.dropped, rows.notes
+        t, x, groups, titles, options.max_gap, layout.format.stray, rows.dropped, rows.notes
     )
     t, x, y = t[order], x[order], y[order]
     if np.isnan(x).all():
@@ -88,7 +90,7 @@ def _roles(layout: Layout, eyes: list[Eye], options: LogOptions) -> dict[str, st
     roles = {
         "t": [layout.time or f"row / {options.log_rate:g} Hz"],
         **dict(zip("xyz", map(list, zip(*(eye.axes for eye in eyes), strict=True)), strict=False)),
-        "valid": [name for eye in eyes for name in (*eye.valid, *eye.minimum, *eye.maximum, *eye.lost_when)],
+        "valid": [name for eye in eyes for name in eye.flags],
         "label": [layout.label] if layout.label else [],
     }
     return {role: " + ".join(dict.fromkeys(names)) for role, names in roles.items() if names}
@@ -114,9 +116,10 @@ def _read_gaze(rows: Rows, options: LogOptions, clock: bool) -> list[Eye]:
 
     timeless = ~np.isfinite(np.asarray(rows.table[time].to_numpy(), np.float64))
     if timeless.any():
-        _check_readable(
-            written[time], timeless & rows.table[eyes[0].axes[0]].is_not_null().to_numpy(), "a time"
-        )
+        misread = timeless & rows.table[eyes[0].axes[0]].is_not_null().to_numpy()
+        if not timeless.all() and timeless[::-1].argmin() <= _MOST_SUMMARY_ROWS:
+            misread[len(misread) - timeless[::-1].argmin() :] = False
+        _check_readable(written[time], misread, "a time")
     rows.drop(timeless, "without a time")
     if unreadable := [bad[axis].to_numpy() for eye in eyes for axis in eye.axes if axis in bad]:
         rows.drop(np.any(unreadable, axis=0)[~timeless], "unreadable")
@@ -148,12 +151,15 @@ def _choose_gaze(rows: Rows) -> list[Eye]:
     return choices[0]
 
 
-def _gaze(table: pl.DataFrame, eye: Eye, lost_at: float | None) -> tuple[Reals, Reals]:
+def _gaze(table: pl.DataFrame, eye: Eye, form: Format, notes: list[str]) -> tuple[Reals, Reals]:
     def reals(name: str) -> Reals:
         return np.asarray(table[name].to_numpy(), np.float64)
 
     x, y, *depth = map(reals, eye.axes)
     good = np.isfinite(x) & np.isfinite(y)
+    lost_at = form.lost_at
+    if lost_at is None and not (eye.flags or depth):
+        lost_at = _stand_in(x, y, notes)
     if lost_at is not None:
         good &= (x != lost_at) | (y != lost_at)
     for name in eye.valid:
@@ -169,9 +175,31 @@ def _gaze(table: pl.DataFrame, eye: Eye, lost_at: float | None) -> tuple[Reals, 
         # Heading is measured from the end of the z axis that the driver faces, so it never wraps around.
         ahead = -z if np.sign(z[good]).sum() < 0 else z
         x, y = np.arctan2(x, ahead), np.arctan2(y, np.hypot(x, z))
+    lost = np.flatnonzero(~good)
     x, y = (np.require(axis, requirements="W") for axis in (x, y))
-    x[~good] = y[~good] = np.nan
+    x[lost] = y[lost] = np.nan
+    if form.radians and good.any() and np.pi < np.ptp(x[good].clip(-10, 10)) <= 2.001 * np.pi:
+        # Where straight ahead is near half a turn, the heading jumps between its two ends.
+        usual = np.angle(np.exp(1j * x[good]).sum())
+        x = x + 2 * np.pi * np.rint((usual - x) / (2 * np.pi))
     return x, y
+
+
+def _stand_in(x: Reals, y: Reals, notes: list[str]) -> float | None:
+    """A point such as 0,0 stands for no gaze if the gaze always leaps to it and from it."""
+    diagonal = x[x == y]
+    for value in np.intersect1d(diagonal, STAND_INS) if len(diagonal) else ():
+        there = (x == value) & (y == value)
+        with np.errstate(all="ignore"):
+            moves = np.hypot(np.diff(x), np.diff(y))
+        known = np.isfinite(moves)
+        leaps, others = moves[known & (there[1:] != there[:-1])], moves[known & ~there[1:] & ~there[:-1]]
+        if len(leaps) and len(others) >= 10 and np.quantile(leaps, 0.1) / 10 > np.median(others) > 0:
+            notes.append(
+                f"{there.sum():,} samples at {value:g},{value:g} taken as lost (--lost-at nan keeps them)"
+            )
+            return float(value)
+    return None
 
 
 def _merge_eyes(eyes: list[tuple[Reals, Reals]]) -> tuple[Reals, Reals]:

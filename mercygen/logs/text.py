@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import polars as pl
 
@@ -23,7 +24,7 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:]*(e[-+]?\d+)?|nan", re.IGNORECASE)
 _FLAGS = r"\s[.ICR]{3}(?:[.ICR]{2})?(?:\s|$)"  # EyeLink's status, for one eye or two
 _SAMPLE = rf"\d[\d.]*(\t *[-\d.]+){{3,9}}{_FLAGS}"
 _EYELINK = re.compile(rf"(?m)^(\*\* CONVERTED FROM|MSG\t\d|START\s+[\d.]+\s+(LEFT|RIGHT)|{_SAMPLE})".encode())
-_EYELINK_SIGNS = (b"MSG", b"**", b"START", b"\t...")  # quicker to look for
+_EYELINK_SIGNS = (b"*", b"S", b"\t")  # every match has one, and a byte is far quicker to look for
 _MOST_COLUMNS = 20_000
 _TOBII_GLASSES = {
     b'"gaze2d"': {
@@ -68,19 +69,20 @@ def _is_utf8(data: bytes) -> bool:
 def read_text(data: bytes, formats: Formats) -> Rows:
     """The rows of decoded text, whichever kind it is."""
     head = data[:HEAD_BYTES]
-    if head.lstrip().startswith(b"{"):
-        return _read_json_lines(data, formats)
+    if re.match(rb"\s*(\[\s*)?{", head):
+        return _read_json(data, formats)
     if any(sign in head for sign in _EYELINK_SIGNS) and _EYELINK.search(head):
         return _read_eyelink(data, formats)
     return _read_delimited(data, formats)
 
 
-def _read_json_lines(data: bytes, formats: Formats) -> Rows:
-    data = data.replace(b"NaN", b"null")  # not JSON, but what Python writes for a lost sample
-    end = data.rstrip().rfind(b"\n")
-    cut = not data[end + 1 :].rstrip().endswith(b"}")
+def _read_json(data: bytes, formats: Formats) -> Rows:
+    """An object on each line, or one list of them."""
+    data = data.replace(b"NaN", b"null").strip()  # not JSON, but what Python writes for a lost sample
+    cut = data.startswith(b"{") and not data.endswith(b"}")
     schema = next((schema for key, schema in _TOBII_GLASSES.items() if key in data), None)
-    table = pl.read_ndjson(data[: end + 1] if cut else data, schema=schema, infer_schema_length=10_000)  # type: ignore[arg-type]
+    read = pl.read_ndjson if data.startswith(b"{") else pl.read_json
+    table = read(data[: data.rfind(b"\n") + 1] if cut else data, schema=schema, infer_schema_length=10_000)  # type: ignore[arg-type]
     table = table.unnest([name for name, kind in table.schema.items() if isinstance(kind, pl.Struct)])
     for point in [column for column in table if isinstance(column.dtype, pl.List)]:
         axes = {f"{point.name}.{axis}": point.list.get(i, null_on_oob=True) for i, axis in enumerate("xy")}
@@ -90,7 +92,7 @@ def _read_json_lines(data: bytes, formats: Formats) -> Rows:
 
 def _read_eyelink(data: bytes, formats: Formats) -> Rows:
     """Samples are `time x y pupil`, then the same for the right eye if the block's START names both."""
-    line, value = pl.col("line"), r"\s+(-?\d*\.?\d*)"
+    line, value = pl.col("line"), r"\s+(\S+)"
     start = pl.when(line.str.contains(r"^START\s")).then(line)
     # An export of samples alone has no START; there, five status flags mean two eyes.
     both = (
@@ -104,7 +106,7 @@ def _read_eyelink(data: bytes, formats: Formats) -> Rows:
     table = (
         lines.head(lines.height - cut)
         .select(line, both=both, right=right, START=start.str.extract(r"(\d+)").forward_fill())
-        .filter(line.str.contains(r"^\d+\.?\d*(\s+(-?\d+\.?\d*|\.)){3}(\s|$)"))
+        .filter(line.str.contains(r"^\d+\.?\d*(\s+(-?[\d.]+(e\+\d+)?|(?i:nan))){3}(\s|$)"))
         .with_columns(fields)
         .unnest("line")
         .with_columns(pl.col(*"123456").cast(pl.Float64, strict=False))
@@ -151,8 +153,10 @@ def _read_delimited(data: bytes, formats: Formats) -> Rows:
 
     wanted = {str(names.index(name)): name for name in layout.columns}
     numbers = _number_types(probe, {str(names.index(name)) for name in layout.numbers})
-    table = _parse(text, separator, [*wanted, *[overflow] * last_is_read], numbers)
-    if last_is_read and table[overflow].null_count() < table.height:
+    # A cell too many shifts the numbers, unless it comes from a last column of free text.
+    ends_in_number = last_is_read or all(_NUMBER.fullmatch(row[-1]) for row in probe)
+    table = _parse(text, separator, [*wanted, *[overflow] * ends_in_number], numbers)
+    if ends_in_number and table[overflow].null_count() < table.height:
         whole = table[overflow].str.strip_chars().fill_null("").str.contains("^(#|$)")
         table, dropped["with too many cells"] = table.filter(whole), int((~whole).sum())
     return Rows(pl.DataFrame({name: table[key] for key, name in wanted.items()}), layout, dropped, notes)
@@ -166,11 +170,7 @@ def _find_header(data: bytes, formats: Formats) -> tuple[int, str, list[str], La
     found = None
     nearest: list[str] = []  # the last line of words before the first of numbers
     numbers = 0
-    for start, end in _lines(data):
-        line = data[start:end].decode().strip("\r\n")
-        splits = {separator: _cells(line, separator) for separator in _SEPARATORS if separator in line}
-        if " " in splits:
-            splits[" "] = [cell for cell in splits[" "] if cell not in ("", "#", "%", "//")]
+    for start, end, splits in first_lines(data):
         if found and _is_row(splits.get(found[1], []), found[2], found[3]):
             break
         splits = {
@@ -206,11 +206,16 @@ def _is_row(cells: list[str], names: list[str], layout: Layout) -> bool:
     )
 
 
-def _lines(data: bytes) -> Iterator[tuple[int, int]]:
+def first_lines(data: bytes) -> Iterator[tuple[int, int, dict[str, list[str]]]]:
+    """Each line that could be the header: its start, its end, and its cells by each separator in it."""
     start = 0
     for _ in range(MAX_TITLE_LINES):
         end = data.find(b"\n", start) + 1 or len(data)
-        yield start, end
+        line = data[start:end].decode().strip("\r\n")
+        splits = {separator: _cells(line, separator) for separator in _SEPARATORS if separator in line}
+        if " " in splits:
+            splits[" "] = [cell for cell in splits[" "] if cell not in ("", "#", "%", "//")]
+        yield start, end, splits
         if end >= min(len(data), MAX_LINE_BYTES):
             return
         start = end
@@ -242,17 +247,23 @@ def _number_types(probe: list[list[str]], columns: set[str]) -> dict[str, pl.Dat
 def _parse(text: bytes, separator: str, columns: list[str], numbers: dict[str, pl.DataType]) -> pl.DataFrame:
     """Numbers if all are plainly written, which is the quick way, and otherwise text."""
 
-    def read(text: bytes, types: dict[str, pl.DataType] | None) -> pl.DataFrame:
-        options = {"infer_schema": False, "truncate_ragged_lines": True, "separator": separator}
-        return pl.read_csv(text, columns=columns, schema_overrides=types, **options)  # type: ignore[arg-type]
+    quote = '"' if b'"' in text else None
+    read = partial(
+        pl.read_csv,
+        columns=columns,
+        separator=separator,
+        quote_char=quote,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+    )
 
     def typed(text: bytes) -> pl.DataFrame:
         try:
-            return read(text, numbers)
+            return read(text, schema_overrides=numbers)
         except pl.exceptions.ComputeError:
-            return read(text, None)
+            return read(text)
 
-    if b'"' not in text:
+    if quote is None:
         return typed(text)
     with suppress(pl.exceptions.ComputeError):
         table = typed(text)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from mercygen.errors import InputError
-from mercygen.logs.options import MAX_RECORDINGS, TICKS_PER_SECOND, TimeUnit
+from mercygen.logs.options import MAX_RECORDINGS, TICKS_PER_SECOND, USUAL_UNITS, TimeUnit
 from mercygen.logs.trace import Flags, Indices, Reals
 
 RESTART = 1.0  # seconds; a clock that goes back by more has started again
@@ -17,6 +17,7 @@ REPEATED = "with a repeated time"
 _LATEST = 1e30
 _TRACKER_RATES = (9.5, 2200.0)  # less than a factor of 1000 apart, so that only one unit can fit
 _POSSIBLE_RATES = (0.99, 20_200.0)
+_WINDOWS_DATES = (1e17, 7e17)  # today in 100 ns, from the year 1601 or the year 1
 
 
 def seconds(column: pl.Series, units: tuple[TimeUnit, ...], notes: list[str]) -> tuple[Reals, float]:
@@ -43,11 +44,16 @@ def _unit_from_steps(ticks: Reals, name: str, units: tuple[TimeUnit, ...]) -> Ti
         raise InputError(
             f"The times in {name!r} do not advance. Name another column with --time, or give --log-rate."
         )
-    step = _median(steps[steps > 0])
+    steps = steps[steps > 0]
+    # Rows that were stamped on arrival come in bursts, so a few are taken together.
+    step = _median(steps[: len(steps) // 12 * 12].reshape(-1, 12).mean(axis=1) if len(steps) > 60 else steps)
+    start = _median(ticks[:5])
+    if not units and _WINDOWS_DATES[0] < start < _WINDOWS_DATES[1]:
+        units = ("100ns",)
     slowest, fastest = _TRACKER_RATES
-    # Steps of 1 are as likely to count frames as milliseconds.
-    if units or step != 1:
-        for unit in units or ("s", "ms", "us", "ns"):
+    # Steps of 1 are as likely to count frames as milliseconds, unless they count from a date.
+    if units or _median(steps) != 1 or start > 1000 * CALENDAR:
+        for unit in units or USUAL_UNITS:
             if (2.5 if unit == "s" else slowest) <= TICKS_PER_SECOND[unit] / step <= fastest:
                 return unit
     raise InputError(
@@ -58,7 +64,7 @@ def _unit_from_steps(ticks: Reals, name: str, units: tuple[TimeUnit, ...]) -> Ti
 
 def arrange(
     t: Reals,
-    lost: Flags,
+    x: Reals,
     groups: Indices | None,
     titles: list[str],
     max_gap: float,
@@ -75,11 +81,13 @@ def arrange(
         dropped[reason] += len(wanted) - int(wanted.sum())
         return order[wanted]
 
-    def breaks() -> Flags:
-        """Between which neighbours a recording ends."""
+    def breaks(restarts: Flags | None = None) -> Flags:
+        """Between which neighbours a recording ends. Once in order, every step back is a restart."""
         steps = np.diff(t[order])
-        return (steps > max_gap) | (steps < -RESTART) | (np.diff(group[order]) != 0)  # type: ignore[no-any-return]
+        ends: Flags = (steps > max_gap) | (np.diff(group[order]) != 0)
+        return ends | (steps <= 0 if restarts is None else restarts)
 
+    lost = np.isnan(x)
     group = np.zeros(len(t), np.intp) if groups is None else groups
     order = np.argsort(group, kind="stable")
     if np.count_nonzero(np.diff(t[order]) < -RESTART) > max(2, len(t) / 5):  # sorted by another column
@@ -87,13 +95,15 @@ def arrange(
         notes.append("rows sorted by time")
     order = keep(~_wild(t[order]), "with a wild time")
 
-    part = np.r_[0, np.cumsum(breaks())]
+    part = np.r_[0, np.cumsum(breaks(_restarts(t[order])))]
     if late := np.count_nonzero((np.diff(t[order]) < 0) & (np.diff(part) == 0)):
         notes.append(f"{late:,} rows put back in order of time")
     # Of rows with the same time, the first that has gaze is kept.
     if (np.diff(t[order]) <= 0)[np.diff(part) == 0].any():
         order = order[np.lexsort((lost[order], t[order], part))]
-    order = keep(np.r_[True, (np.diff(t[order]) != 0) | (np.diff(part) != 0)], REPEATED)
+    first = np.r_[True, (np.diff(t[order]) != 0) | (np.diff(part) != 0)]
+    _check_one_gaze(x[order], first)
+    order = keep(first, REPEATED)
     if stray:
         order = keep(~_strays(t[order], lost[order], stray), "stray among good samples")
 
@@ -123,6 +133,30 @@ def _wild(t: Reals) -> Flags:
     far = np.abs(np.diff(t)) > RESTART
     wild[1:-1] = far[:-1] & far[1:] & (np.abs(t[2:] - t[:-2]) <= RESTART)
     return wild
+
+
+def _restarts(t: Reals) -> Flags:
+    """Where the clock goes far back, or, after a short trial, back to its first time to run on from there."""
+    steps: Reals = np.diff(t)
+    if not (steps > 0).any():
+        return steps < -RESTART
+    usual = _median(steps[steps > 0])
+    again: Flags = (steps < -5 * usual) & (t[1:] < t[0] + usual) & (np.r_[steps[1:], np.inf] < 2 * usual)
+    return (steps < -RESTART) | again
+
+
+def _check_one_gaze(x: Reals, first: Flags) -> None:
+    """Rows that share their times, yet differ more than from one time to the next, are of several eyes."""
+    if np.count_nonzero(~first) < max(10, len(x) / 3):
+        return
+    with np.errstate(over="ignore"):
+        within, between = np.abs(np.diff(x))[~first[1:]], np.abs(np.diff(x[first]))
+    within, between = (moves[~np.isnan(moves)] for moves in (within, between))
+    if len(within) and len(between) and _median(within) / 2 > _median(between):
+        raise InputError(
+            "It has several rows for each time, with different gaze. "
+            "Name the column that tells their eyes or people apart with --recording."
+        )
 
 
 def _strays(t: Reals, lost: Flags, within: float) -> Flags:

@@ -10,8 +10,6 @@ Labels = NDArray[np.uint8]
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
-LABEL_WORDS = ("none", "fixation", "saccade")  # by code
-
 
 @dataclass(frozen=True, eq=False)
 class Trace:

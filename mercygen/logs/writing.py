@@ -34,7 +34,8 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
             case ".csv":
                 table.with_columns(_as_text()).write_csv(scratch)
             case ".parquet":
-                table.write_parquet(scratch, compression=_PACKING)
+                # Statistics let a reader skip recordings, which a log's own file has no use for.
+                table.write_parquet(scratch, compression=_PACKING, statistics=False)
             case ".mf4":
                 _write_mdf([table], scratch)
             case _:

@@ -87,6 +87,12 @@ def test_each_recording_starts_cold_and_its_name_stays_text(cli):
     assert first["label"].to_list() == second["label"].to_list()
 
 
+def test_bmm_says_when_it_cannot_finish_training(cli, fleet):
+    command = ("classify", fleet / "a.csv", "-o", "out.csv", "--algorithm", "bmm")
+    assert "bmm has too few moves to finish training" in cli(*command).out
+    assert "too few" not in cli(*command, "--set", "training_samples=50").out
+
+
 def test_a_bad_log_spoils_no_other(cli, fleet):
     (fleet / "b.csv").write_bytes(b"\0\1\2")
     outcome = cli("classify", fleet, "-o", "out", "--to", "parquet", "--json", "out.json", "--workers", 2)

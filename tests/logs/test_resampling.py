@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mercygen.errors import InputError
-from mercygen.logs import read_log, resample
+from mercygen.logs import load_recordings, read_log, resample
+from mercygen.settings import Settings
 
 
 def steps_of(t, x=None, rate=25, **options):
@@ -104,6 +105,24 @@ def test_long_gaps_and_restarts_split_and_are_not_filled():
         ("data (2)", 100, 86_400),
         ("data (3)", 100, 0),
     ]
+
+
+def test_trials_of_under_a_second_are_all_kept():
+    assert [len(part.t) for part in steps_of(np.tile(np.arange(20) / 25, 3))] == [20, 20, 20]
+
+
+def test_a_wild_zero_in_the_first_second_is_no_new_trial():
+    t = np.arange(100) / 25
+    t[15] = 0
+    assert [len(part.t) for part in steps_of(t)] == [100]
+
+
+def test_rows_stamped_in_bursts_keep_their_unit_and_say_what_they_lose(tmp_path):
+    rows = (f"{i // 3 / 20 + i % 3 * 1e-4:.4f},{i},1\n" for i in range(600))
+    (tmp_path / "a.csv").write_text("t,x,y\n" + "".join(rows))
+    trace, _ = load_recordings(tmp_path / "a.csv", Settings())
+    assert trace.rate == pytest.approx(60, rel=0.01)
+    assert "--log-rate spaces rows evenly" in trace.describe()
 
 
 def test_interleaved_recordings_are_separated():

@@ -22,6 +22,10 @@ def timed(header, time):
     return lines([header], lambda i, t, x, y, ok: f"{time(t)},{x},{y}" if ok else f"{time(t)},NA,NA", 25)
 
 
+def lost_as(word):
+    return CLEAN.replace(",,", f",{word},{word}")
+
+
 def saved(save, *arguments, **named):
     stream = io.BytesIO()
     save(stream, *arguments, **named)
@@ -60,6 +64,20 @@ TWINS = {
     "sorted by x": "\n".join([HEADER, *sorted(BODY.splitlines(), key=lambda line: line[-3:]), ""]),
     "every row twice": re.sub(r"(?m)^\d.*\n", r"\g<0>\g<0>", CLEAN),
     "full-width digits": CLEAN.replace("400.0,", "\uff14\uff10\uff10,"),
+    "Excel's errors": lost_as("#DIV/0!"),
+    "Microsoft's NaN": lost_as("-nan(ind)"),
+    "lost at zero": lost_as("0.0"),
+    "lost at -9999": lost_as(-9999),
+    "a blink flag": lines(["t,x,y,Blink"], lambda i, t, x, y, ok: f"{t},{x},{y},{int(not ok)}", 25),
+    "the car's x and y too": re.sub(r"(?m)^(?=\d)", "1,2,", CLEAN).replace(HEADER, "x,y,t,gaze_x,gaze_y"),
+    "eight summary rows": CLEAN + "Mean,480.1,280.2\n" * 8,
+    "minutes": timed("time [min],x,y", lambda t: t / 60),
+    "Windows ticks": timed("timestamp,x,y", lambda t: 638_000_000_000_000_000 + round(t * 1e7)),
+    "past the hour": timed("time,x,y", lambda t: f"{int(3598 + t) // 60 % 60}:{(58 + t) % 60:06.3f}"),
+    "past one o'clock": timed(
+        "time,x,y", lambda t: f"{datetime(2024, 1, 1, 12, 59, 58) + timedelta(seconds=t):%I:%M:%S.%f} PM"
+    ),
+    "a JSON list": pl.DataFrame(COLUMNS).write_json(),
     "JSON lines with NaN": pl.DataFrame(COLUMNS).write_ndjson().replace("null", "NaN"),
     "JSON lines": pl.DataFrame(COLUMNS).write_ndjson(),
     "Parquet": saved(lambda stream: pl.DataFrame(COLUMNS).write_parquet(stream)),
@@ -99,6 +117,8 @@ def test_frames_and_arrays():
     [
         (f"t,a,b\n{BODY}", "--x and --y. It has: 't', 'a', 'b'", {"x": "a", "y": "b"}),
         (f"t,gaze index,gaze velocity\n{BODY}", "no gaze columns", None),
+        (f"t,gaze_origin_x,gaze_origin_y\n{BODY}", "no gaze", {"x": "gaze_origin_x", "y": "gaze_origin_y"}),
+        (timed("t,x,y", lambda t: f"9:00:0{int(t)}:{round(t * 25) % 25:02}"), "not a time", {"log_rate": 25}),
         (f"when,x,y\n{BODY}", "--time, or give --log-rate", {"time": "when"}),
         (BODY, "--time 1 --x 2 --y 3", {"time": "1", "x": "2", "y": "3"}),
         (timed("t,x,y", lambda t: round(t * 25)), "--time-unit, or --log-rate", {"log_rate": 25}),
@@ -164,6 +184,31 @@ def test_damaged_rows_are_dropped_and_counted(read):
     trace = read("\n".join(rows)[:-9])
     assert trace.dropped == {"cut off": 1, "with too many cells": 1, "unreadable": 1}
     assert np.isnan(resample(trace, 25)[0].x).sum() == trace.lost + 2
+
+
+def test_a_stray_comma_does_not_shift_the_gaze(read):
+    text = lines(["t,note,x,y,pupil"], lambda i, t, x, y, ok: f"{t},{'lane,2' * (i == 5)},{x},{y},3", 25)
+    trace = read(text)
+    assert trace.dropped == {"with too many cells": 1} and trace.x.min() > 300
+
+
+def test_zero_is_gaze_where_the_gaze_drifts_through_it_or_the_user_says_so(read):
+    assert "8 samples at 0,0 taken as lost" in read(lost_as(0)).describe()
+    assert read(lost_as(0), lost_at=float("nan")).lost == 0
+    for x in (np.arange(COUNT) % 9 - 4, np.arange(COUNT) // 30 * 100):
+        assert read_log({"t": COLUMNS["t"], "x": x, "y": x}).lost == 0
+
+
+def test_two_eyes_in_alternate_rows_are_not_mixed(read):
+    text = lines(["t,eye,x,y"], lambda i, t, x, y, ok: f"{t},L,{x},{y}\n{t},R,{x + 30},{y}", 25)
+    with pytest.raises(InputError, match=r"several rows for each time.*--recording"):
+        read(text)
+    assert list(read(text, recording="eye").recordings) == ["L", "R"]
+
+
+def test_thousands_of_possible_gaze_columns_are_one_error(read):
+    with pytest.raises(InputError, match="Several columns could be the gaze"):
+        read("t," + ",".join(f"gaze{i}_x,gaze{i}_y" for i in range(3000)) + "\n1,2\n")
 
 
 def test_labels_in_words_or_codes(read):

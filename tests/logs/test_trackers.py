@@ -83,6 +83,35 @@ def test_a_gaze_vector_becomes_angles_that_do_not_wrap(read):
     np.testing.assert_allclose(read(lines([names], row, 60)).x, (gaze_logs.SEEN_X - 490) / 1000)
 
 
+def test_a_heading_around_half_a_turn_does_not_jump(read):
+    def row(i, t, x, y, ok):
+        return tabs(round(t * 1e7), np.angle(-np.exp(1j * (x - 490) / 1000)), 0, int(ok))
+
+    trace = read(lines([tabs("RealTimeClock", "GazeHeading", "GazePitch", "GazeDirectionQ")], row, 60))
+    np.testing.assert_allclose(np.diff(trace.x), np.diff(gaze_logs.SEEN_X) / 1000, atol=1e-12)
+
+
+@pytest.mark.parametrize("other", ["GazeDirectionQ", "LeftGazeDirectionQ"])
+def test_filtered_gaze_goes_by_its_own_quality(read, other):
+    names = tabs("RealTimeClock", other, "FilteredGazeHeading", "FilteredGazePitch", "FilteredGazeDirectionQ")
+    text = lines([names], lambda i, t, x, y, ok: tabs(round(t * 1e7), i % 2, x, y, int(ok)), 60)
+    assert_is_the_drive(read(text), 60)
+
+
+@pytest.mark.parametrize(
+    ("header", "ticks"),
+    [("timestamp,BPOGX,BPOGY,BPOGV", 1e3), ("TimeStamp,GazeHeading,GazePitch,GazeDirectionQ", 1e7)],
+)
+def test_a_trackers_rules_hold_with_another_clock(read, header, ticks):
+    text = lines([header], lambda i, t, x, y, ok: f"{round(t * ticks)},{x},{y},{int(ok)}", 125)
+    assert_is_the_drive(read(text), 125)
+
+
+@pytest.mark.parametrize("missing", ["NaN", "1e+08"])
+def test_eyelink_samples_with_another_missing_value_are_lost(read, missing):
+    assert_is_the_drive(read(gaze_logs.eyelink().replace("      .", missing)), 500)
+
+
 def test_a_user_adds_a_tracker_in_the_configuration(read):
     text = lines(["tick;h;v;state"], lambda i, t, x, y, ok: f"{i * 40};{x};{y};{'on' if ok else 'Off'}", 25)
     own = {"time": "tick", "time_unit": "ms", "x": "h", "y": "v", "lost_when": {"state": "off"}}

@@ -33,7 +33,8 @@ GAUSSIAN_CROSSING = """gap = state.saccade_mean - state.fixation_mean
     widths = sqrt(state.saccade_variance) / spread
     odds = 2.0 * log(max(state.fixation_weight / state.saccade_weight * widths, Real(1.0)))
     root = sqrt(max(gap * gap + (state.saccade_variance - state.fixation_variance) * odds, FLOOR))
-    tail = (state.fixation_mean + (gap * gap + state.saccade_variance * odds) / (abs(gap) + widths * root)) / 2.0"""
+    above_mean = (gap * gap + state.saccade_variance * odds) / (abs(gap) + widths * root)
+    tail = 0.5 * (state.fixation_mean + above_mean)"""
 # The unchosen class learns too, by the chance that the choice was wrong. That is 1/2 at the threshold.
 BOTH_CLASSES = """nearness = min(speed / threshold, threshold / speed)
     doubt = gain * (1.0 - 1.0 / (1.0 + nearness * nearness * nearness * nearness))
@@ -41,8 +42,9 @@ BOTH_CLASSES = """nearness = min(speed / threshold, threshold / speed)
         fixation_variance = blend(fixation_variance, (speed - mean) * (speed - mean), doubt)
     else:
         weight += doubt
+        deviation = speed - saccade_mean
         saccade_mean = blend(saccade_mean, speed, doubt / weight)
-        saccade_variance = blend(saccade_variance, (speed - saccade_mean) * (speed - saccade_mean), doubt / weight)
+        saccade_variance = blend(saccade_variance, deviation * deviation, doubt / weight)
     scale = """
 
 # A name -> regular expressions in the model's source, and what replaces them.
@@ -67,7 +69,7 @@ VARIANTS: dict[str, dict[str, str]] = {
         r"misfit = Real\(1.0\)": "misfit = Real(2.0)",
     },
     "with the variance corrected for lag": {
-        r"\(deviation \* deviation \+": "(max(deviation * deviation - state.misfit * state.misfit, Real(0.0)) +"
+        r"\((deviation \* deviation) \+": r"(max(\1 - state.misfit * state.misfit, Real(0.0)) +"
     },
     "with both classes updated each step": {
         "scale = ": BOTH_CLASSES,

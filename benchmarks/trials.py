@@ -1,4 +1,4 @@
-"""What `mercy` is fitted and measured on: the labelled sets, other trackers made from them, and disturbances."""
+"""What `mercy` is measured on: the labelled sets, other trackers made from them, and disturbances."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -61,6 +61,9 @@ def other_trackers() -> list[GazeSet]:
         *(lund.changed(f"{size} px steps", steps(size)) for size in (6, 12, 23, 32)),
         *(irf.changed(f"{size}° steps", steps(size)) for size in (0.25, 0.5, 1)),
         *(hmr.changed(f"steps of {size}", steps(size)) for size in (0.004, 0.008, 0.014)),
+        irf.changed("0.5° steps, flicker", flicker(0.5)),
+        hmr.changed("steps of 0.007, flicker", flicker(0.007)),
+        lund.changed("20 px steps, flicker", flicker(20)),
         *(lund.changed(f"{size} px noise", noise(size)) for size in (5, 15)),
         irf.changed("0.3° noise", noise(0.3)),
         hmr.changed("noise of 0.005", noise(0.005)),
@@ -77,6 +80,16 @@ def other_trackers() -> list[GazeSet]:
 
 def steps(size: float) -> Change:
     return lambda z, _: np.round(z / size) * size
+
+
+def flicker(size: float) -> Change:
+    """A pupil detector in whole pixels, which now and then is out by one or two."""
+
+    def change(z: Gaze, random: np.random.Generator) -> Gaze:
+        error = 0.7 * size * _white(len(z), random) * (random.random(len(z)) < 0.06)
+        return steps(size)(z + error, random)
+
+    return change
 
 
 def noise(size: float) -> Change:

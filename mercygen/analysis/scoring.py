@@ -94,7 +94,7 @@ def score(recordings: Sequence[Labelled], classifier: Classifier) -> Score:
 
 
 def best_fixed_threshold(recordings: Sequence[Labelled]) -> tuple[float, float]:
-    """The highest F1 that one speed threshold gives, chosen in hindsight from the labels, and that threshold."""
+    """The highest F1 of any one speed threshold, chosen in hindsight, and that threshold."""
     speed = np.concatenate([speeds(x, y) for x, y, _ in recordings])
     truth = np.concatenate([truth for _, _, truth in recordings])
     counted = np.isin(truth, (FIXATION, SACCADE)) & np.isfinite(speed)

@@ -27,13 +27,13 @@ def _gain(seconds: float) -> float:
 
 # The part of the fixation mean in the boundary.
 MEAN_FACTOR = Real(0.42)
-# How much of a repeat counts as a step of no speed, which the classes never see.
-REPEAT_DISCOUNT = Real(0.61)
+# How far the share of repeats lowers the boundary and shortens the window.
+REPEAT_DISCOUNT = Real(0.6)
 
 # How far the last speed raises the threshold, so that smooth pursuit stays a fixation.
-PURSUIT_FACTOR = Real(0.82)
+PURSUIT_FACTOR = Real(0.8)
 # The last speed counts as at least this share of the fixation mean: a repeat hides a small move.
-HIDDEN_MOVE = Real(0.35)
+HIDDEN_MOVE = Real(0.3)
 # How far a saccade lowers the threshold for a move that continues it, and raises it for a return.
 MOMENTUM_FACTOR = Real(0.24)
 # How far the speed before last raises the threshold: after a saccade, the eye and the tracker settle.
@@ -45,13 +45,13 @@ LOWEST_SHARE = Real(0.45)
 MEAN_SPEEDUP = Real(7.5)
 # Saccades pull on it too, with this weight, so that it rises when every move looks like one.
 SACCADE_PULL = Real(0.08)
-# The furthest above the fixation mean, in multiples of it, that a speed counts for the mean and the variance.
+# A speed counts for the fixation mean, and for the variance, as at most this many means above the mean.
 MEAN_CLIP = Real(0.8)
 VARIANCE_CLIP = Real(24.0)
 # A move of this many boundaries is a saccade, but may be an outlier: nothing is learnt from it.
-OUTLIER_RATIO = Real(75.0)
-# Keeps the fixation variance open when all speeds are equal, as a share of the squared mean.
-MIN_RELATIVE_VARIANCE = Real(0.02)
+OUTLIER_RATIO = Real(80.0)
+# Keeps the fixation variance open when all moves are one pixel long, as a share of the squared mean.
+MIN_RELATIVE_VARIANCE = Real(0.06)
 # On a grid many turns are right angles. This margin keeps rounding from deciding them.
 MIN_ALIGNMENT = Real(0.01)
 
@@ -68,8 +68,8 @@ START_REPEAT_SHARE = Real(0.3)
 # After a start, the status is warming up for one second of moves.
 WARM_UP_MOVES = Real(1.0 * RATE)
 
-# Time constants of 1.3, 3 and 5 seconds.
-MISFIT_GAIN = Real(_gain(1.3))
+# Time constants of 1, 3 and 5 seconds.
+MISFIT_GAIN = Real(_gain(1.0))
 REPEAT_GAIN = Real(_gain(3.0))
 PERSISTENCE_GAIN = Real(_gain(5.0))
 
@@ -95,7 +95,7 @@ class Params:
     window: Real = field("How far back the classes reach (omega).", default=6.0, unit="s", range=(3.0, 600.0))
     spread_factor: Real = field(
         "The part of the fixation spread in the boundary. Raise it for fewer saccades.",
-        default=1.3,
+        default=1.28,
         range=(0.1, 10.0),
     )
     frozen_after: Real = field(
@@ -105,7 +105,7 @@ class Params:
         range=(0.01, 60.0),
     )
     coarse_allowance: Real = field(
-        "Added to frozen_after, times the share of samples that are repeats.",
+        "Added to frozen_after, times the root of the share of samples that are repeats.",
         default=8.0,
         unit="s",
         range=(0.0, 600.0),
@@ -161,6 +161,11 @@ def blend(average: Real, value: Real, gain: Real) -> Real:
 def moving_share(state: State) -> Real:
     """The classes learn only from moves. On a coarse tracker, those are fewer and faster than its steps."""
     return 1.0 - REPEAT_DISCOUNT * state.repeat_share
+
+
+def allowed_stillness(state: State, params: Params) -> Real:
+    """Seconds of one repeated position that pass for a steady eye. The root keeps it long after a pursuit."""
+    return params.frozen_after + params.coarse_allowance * sqrt(state.repeat_share)
 
 
 def class_boundary(state: State, params: Params) -> Real:
@@ -247,7 +252,7 @@ def init(state: State, params: Params) -> None:
     state.misfit = Real(1.0)
     state.persistence = Real(0.0)
     state.repeat_share = START_REPEAT_SHARE
-    state.patience = params.frozen_after + params.coarse_allowance * START_REPEAT_SHARE
+    state.patience = allowed_stillness(state, params)
     state.last_x = Real(0.0)
     state.last_y = Real(0.0)
     state.last_dx = Real(0.0)
@@ -285,7 +290,7 @@ def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Outpu
     out.speed = speed
 
     if speed >= MIN_MOVE:
-        state.patience = params.frozen_after + params.coarse_allowance * state.repeat_share
+        state.patience = allowed_stillness(state, params)
         if abs(state.misfit) >= MAX_MISFIT:
             start(state, speed)
             threshold = speed + speed

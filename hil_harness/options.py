@@ -51,8 +51,9 @@ class ReplayOptions(Table, frozen=True, kw_only=True):
 
     def target_for(self, code: GeneratedCode) -> str:
         """Edited C can crash or hang, which in this process would take the report and Ctrl-C with it."""
-        is_edited = any(name.endswith((".c", ".h")) for name in code.edited())
-        return self.target or ("loopback-udp" if is_edited else "in-process")
+        if self.target is not None:
+            return self.target
+        return "loopback-udp" if any(name.endswith((".c", ".h")) for name in code.edited()) else "in-process"
 
 
 class Fault(Table, frozen=True, kw_only=True):

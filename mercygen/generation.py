@@ -10,6 +10,7 @@ from mercygen import __version__
 from mercygen.codegen.model import Model, load_events, load_model
 from mercygen.codegen.render import core_files, render
 from mercygen.errors import unknown
+from mercygen.exports.can_frames import can_settings
 from mercygen.manifest import GeneratedCode, Manifest, relative_path, sha256, write_folder
 from mercygen.settings import Settings
 from mercygen.verify.self_test import self_test_source
@@ -65,5 +66,5 @@ def _effective(settings: Settings, model: Model, events: Model, folder: Path) ->
         "options": {name: option.value for name, option in model.program.options.items()},
         "parameters": model.plain_parameters,
         "events": events.plain_parameters,
-        "can": msgspec.to_builtins(settings.can),
+        "can": msgspec.to_builtins(can_settings(settings)),
     }

@@ -149,8 +149,12 @@ class Receiver:
         return Received.COMPLETE
 
 
+def can_settings(settings: Settings) -> CanSettings:
+    return read_table(settings.can, CanSettings, "Bad setting in [can]")
+
+
 def describe_bus(model: Model, settings: Settings) -> Bus:
-    can = read_table(settings.can, CanSettings, "Bad setting in [can]")
+    can = can_settings(settings)
 
     def message(name: str, offset: int, doc: str, fields: Sequence[Field]) -> Message:
         return Message(name, doc, tuple(fields), tuple(_frames(fields, can.base_id + offset, can.fd)))

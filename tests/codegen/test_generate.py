@@ -125,6 +125,7 @@ def test_never_replaces_what_a_user_wrote(cli, name, generated_before):
         (["--rate", "0"], "", "rate"),
         (["--rate", "nan"], "", "rate"),
         (["--export", "fmu"], "", "Unknown export"),
+        ([], "[can]\nbse_id = 1", "unknown field `bse_id`"),
         (["--model", "absent.py"], "", "Cannot read the model"),
         (["--config", "absent.toml"], "", "Cannot read the configuration"),
         (["--set", "window"], "", "NAME=VALUE"),

@@ -131,6 +131,7 @@ def test_a_suite_goes_on_after_an_unreadable_log(cli, code, logs):
         ("--target serial://absent?baud=fast", "baud=115200"),
         ("--target can://virtual", "INTERFACE/CHANNEL"),
         ("--target can://virtaul/0", "Did you mean 'virtual'"),
+        ("--target=", "Unknown target"),
         ("--speed -1", "speed"),
         ("--speed nan", "speed"),
         ("--speed 1e-9", "at least"),

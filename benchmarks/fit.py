@@ -73,7 +73,7 @@ VARIANTS: dict[str, dict[str, str]] = {
     },
     "with both classes updated each step": {
         "scale = ": BOTH_CLASSES,
-        "saccade: bool": "saccade: bool, threshold: Real",
+        r"\bsaccade: bool": "saccade: bool, threshold: Real",
         r"label == SACCADE\)": "label == SACCADE, threshold)",
     },
 }

@@ -28,14 +28,14 @@ def _gain(seconds: float) -> float:
 # The part of the fixation mean in the boundary.
 MEAN_FACTOR = Real(0.42)
 # How far the share of repeats lowers the boundary and shortens the window.
-REPEAT_DISCOUNT = Real(0.6)
+REPEAT_DISCOUNT = Real(0.57)
 
 # How far the last speed raises the threshold, so that smooth pursuit stays a fixation.
 PURSUIT_FACTOR = Real(0.8)
 # The last speed counts as at least this share of the fixation mean: a repeat hides a small move.
 HIDDEN_MOVE = Real(0.3)
 # How far a saccade lowers the threshold for a move that continues it, and raises it for a return.
-MOMENTUM_FACTOR = Real(0.24)
+MOMENTUM_FACTOR = Real(0.27)
 # How far the speed before last raises the threshold: after a saccade, the eye and the tracker settle.
 SETTLING_FACTOR = Real(0.17)
 # The threshold is at least this share of the boundary.
@@ -95,7 +95,7 @@ class Params:
     window: Real = field("How far back the classes reach (omega).", default=6.0, unit="s", range=(3.0, 600.0))
     spread_factor: Real = field(
         "The part of the fixation spread in the boundary. Raise it for fewer saccades.",
-        default=1.28,
+        default=1.3,
         range=(0.1, 10.0),
     )
     frozen_after: Real = field(

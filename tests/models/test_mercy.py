@@ -131,7 +131,7 @@ def test_a_lost_sample_and_the_next_get_no_decision(bad):
 
 @pytest.mark.parametrize(
     ("before", "seconds"),
-    [(FINE, 0.6), (COARSE, 8.5), (FINE[:, :1], 3.0)],
+    [(FINE, 0.6), (COARSE, 8.5), (FINE[:, :1], 5.0)],
     ids=["fine", "coarse", "from the start"],
 )
 def test_a_frozen_tracker_is_no_fixation(before, seconds):

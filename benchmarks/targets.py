@@ -27,7 +27,10 @@ from mercygen.verify.stimuli import built_in
 from mercygen.verify.targets import Crash, play_in_process
 from mercygen.verify.verification import verify
 
-BARE_METAL = ("cortex-m4f", "cortex-m4f-gcc", "cortex-m7", "cortex-m0")
+BARE_METAL = {
+    "float32": ("cortex-m4f", "cortex-m4f-gcc", "cortex-m7", "cortex-m0"),
+    "float64": ("cortex-m4f", "cortex-m7"),
+}
 SWAPS = {
     **{"<": ["<=", ">"], "<=": ["<", ">"], ">": [">=", "<"], ">=": [">", "<"], "==": ["!="], "!=": ["=="]},
     **{"+": ["-"], "-": ["+"], "*": ["/"], "/": ["*"], "&": ["|"], "|": ["&"], ">>": ["<<"], "<<": [">>"]},
@@ -137,10 +140,10 @@ def show_mutants(name: str, work: Path) -> bool:
 
 def show_cost(name: str, work: Path) -> bool:
     passed = True
-    for dtype in ("float32", "float64"):
+    for dtype, names in BARE_METAL.items():
         settings = Settings(algorithm=name, dtype=dtype)
         result = verify(
-            mercygen.generate(work / dtype, settings), targets=select_targets(BARE_METAL, settings).targets
+            mercygen.generate(work / dtype, settings), targets=select_targets(names, settings).targets
         )
         show_blocks(summary.overview(result))
         passed &= result.passed

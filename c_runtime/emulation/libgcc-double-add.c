@@ -1,7 +1,7 @@
 /* Correct rounding for the software addition of doubles in GCC's library for 32-bit Arm.
  *
  * Where the operands have opposite signs and exponents 33 apart, and the result falls below a power of two,
- * as in 1 - 2e-10, that routine has already dropped the bit that it must round by. Link this file, with
+ * as in 1 - 1.21e-10, that routine has already dropped the bit that it must round by. Link this file, with
  *     -Wl,--wrap=__aeabi_dadd,--wrap=__aeabi_dsub
  * Both routines take doubles in integer registers, so here they are declared by their bits.
  */

@@ -87,7 +87,7 @@ def test_no_bit_differs_on_any_target(require, shared, tmp_path, algorithm, dtyp
 
 @pytest.mark.slow
 def test_the_fault_in_gccs_software_doubles_is_found_and_named(require, tmp_path):
-    code = mercygen.generate(tmp_path, Settings(algorithm="mercy-2016", dtype="float64"))
+    code = mercygen.generate(tmp_path, Settings(dtype="float64"))
     assert "GCC's library" in verify(code, targets=installed(require, "cortex-m4f-gcc")).results[-1].failure
 
 

@@ -1,7 +1,9 @@
 """Many recordings, or the pieces of a long one, side by side in SIMD lanes, with unchanged bits."""
 
+import operator
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -44,14 +46,10 @@ def run_many(
     is_long = counts > max(MIN_LANES * 2 * MIN_PIECE, int(edges[-1]) // (2 * MIN_LANES))
     order = np.flatnonzero(~is_long)[np.argsort(counts[~is_long], kind="stable")]
     shares = [order[worker::workers] for worker in range(workers)]
-    tasks = [(lanes.run_in_pieces, int(counts[index]), streams[index]) for index in np.flatnonzero(is_long)]
-    tasks += [(lanes.run_cold, counts[share], streams[share]) for share in shares if len(share)]
-    with ThreadPoolExecutor(workers) as pool:
-        others = [pool.submit(*task) for task in tasks[1:]] if workers > 1 else []
-        for function, *arguments in tasks[: len(tasks) - len(others)]:
-            function(*arguments)
-        for future in others:
-            future.result()
+    tasks = [partial(lanes.run_in_pieces, int(counts[at]), streams[at]) for at in np.flatnonzero(is_long)]
+    tasks += [partial(lanes.run_cold, counts[share], streams[share]) for share in shares if len(share)]
+    with ThreadPoolExecutor(workers) as pool:  # cffi releases the interpreter's lock
+        list((pool.map if workers > 1 else map)(operator.call, tasks))
     return [
         {name: values[start:stop] for name, values in results.items()}
         for start, stop in pairwise(edges.tolist())

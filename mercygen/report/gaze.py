@@ -22,7 +22,8 @@ _CLASSES = (("fixation", FIXATION, BLUE), ("saccade", SACCADE, VERMILION))
 
 def gaze_sections(recordings: Iterable[Recording], classifier: Classifier) -> list[Section]:
     """A table of all the recordings, and pictures of the first few."""
-    rows, sections = [], []
+    rows = []
+    sections: list[Section] = []
     for recording in recordings:
         result = classifier.classify(recording.x, recording.y, details=True)
         events = classifier.events(recording.x, recording.y, result.label)

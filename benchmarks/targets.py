@@ -19,7 +19,7 @@ from mercygen.backends.reference import ReferenceBackend
 from mercygen.codegen.model import Model
 from mercygen.manifest import GeneratedCode
 from mercygen.report.terminal import show_blocks
-from mercygen.settings import Settings
+from mercygen.settings import Settings, load_settings
 from mercygen.verify import script, summary
 from mercygen.verify.catalogue import select_targets
 from mercygen.verify.cross import program_files
@@ -141,7 +141,7 @@ def show_mutants(name: str, work: Path) -> bool:
 def show_cost(name: str, work: Path) -> bool:
     passed = True
     for dtype, names in BARE_METAL.items():
-        settings = Settings(algorithm=name, dtype=dtype)
+        settings = load_settings(algorithm=name, dtype=dtype)
         result = verify(
             mercygen.generate(work / dtype, settings), targets=select_targets(names, settings).targets
         )

@@ -49,6 +49,7 @@ def test_the_generated_code_passes_every_checker(cli, extra, program, gcc_14, so
     )
 
 
+@pytest.mark.slow
 def test_a_finding_fails_the_run_and_a_missing_tool_is_named(cli, extra, code, plant, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv(coverage.SETTING, raising=False)

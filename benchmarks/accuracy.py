@@ -26,7 +26,7 @@ def f1(gaze: GazeSet, algorithm: str, **parameters: float) -> float:
     return score(gaze.recordings, Classifier(settings)).f1
 
 
-def pymovements_f1(gaze: GazeSet, detect: Callable[[Reals], Any], finds: np.uint8) -> float:
+def pymovements_f1(gaze: GazeSet, detect: Callable[[Reals], Any], finds: int) -> float:
     """`detect` takes velocities per step and finds events of one kind. Other moves are of the other kind."""
     total = Score()
     for x, y, truth in gaze.recordings:
@@ -56,7 +56,7 @@ def rivals(gaze: GazeSet) -> dict[str, float]:
     if "--ihmm" in sys.argv:
         found["pymovements ihmm"] = pymovements_f1(
             gaze,
-            lambda v: events.ihmm(v, minimum_duration=0, reestimation=True, reestimation_max_iters=20),
+            lambda v: events.ihmm(v, minimum_duration=1, reestimation=True, reestimation_max_iters=20),
             FIXATION,
         )
     return found

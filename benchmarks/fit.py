@@ -134,18 +134,16 @@ def main(folder: Path) -> None:
     real, others = [load(name) for name in MAIN], [*other_trackers(), *other_rates()]
     sets, hindsight = real + others, np.array([each.hindsight for each in real])
 
-    row("F1, with spread_factor chosen afresh", *MAIN, "other sets", "recovery")
+    row("F1, with spread_factor chosen afresh", *MAIN, "other sets", "not recovered")
     for index, (name, edits) in enumerate(VARIANTS.items()):
         model = edited(edits, folder / f"variant_{index}.py")
         choices = [
             {"spread_factor": float(mercy.Params().spread_factor * 1.1**power)} for power in range(-4, 7)
         ]
         best = max(choices, key=lambda choice: merit(model, choice, sets))
-        changes = (
-            each for gaze in real for each in recovery(gaze, classifier(model, best), 8, 60.0).values()
-        )
-        summary = margins(model, best, others).mean(), min(each.mean() for each in changes)
-        row(name, *(margins(model, best, real) + hindsight), *(f"{each:+.3f}" for each in summary))
+        changes = np.array([[*recovery(gaze, classifier(model, best), 48, 30.0).values()] for gaze in real])
+        summary = f"{margins(model, best, others).mean():+.3f}", f"{np.mean(changes < -0.05):.1%}"
+        row(name, *(margins(model, best, real) + hindsight), *summary)
 
     model = edited(constants_as_parameters(), folder / "tunable.py")
     row("\nF1, fitted without a source", *MAIN, "its other sets")

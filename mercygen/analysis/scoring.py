@@ -77,9 +77,11 @@ def compare(truth: ArrayLike, label: ArrayLike) -> Score:
     saccade, fixation, found = truth == SACCADE, truth == FIXATION, label == SACCADE
     hit = saccade & found
     true_event, found_event = _number_runs(saccade), _number_runs(found)
-    cells = (hit, fixation & found, saccade & ~found, fixation & ~found)
     return Score(
-        *(int(np.count_nonzero(cell)) for cell in cells),
+        hits=int(np.count_nonzero(hit)),
+        false_alarms=int(np.count_nonzero(fixation & found)),
+        misses=int(np.count_nonzero(saccade & ~found)),
+        correct_rejections=int(np.count_nonzero(fixation & ~found)),
         true_events=int(true_event.max(initial=0)),
         found_events=int(_starts(found_event[found & (saccade | fixation)]).sum()),
         matched_events=_match(true_event[hit], found_event[hit]),

@@ -78,9 +78,9 @@ def test_the_unit_does_not_matter(gaze):
 
 
 def test_recovers_from_each_disturbance(gaze):
-    for name, changes in trials.recovery(gaze, MERCY, places=6).items():
-        assert changes.mean() > -0.05, name
-        assert np.median(np.abs(changes)) < 0.05, name
+    # In a minute with few saccades, a handful of labels is worth 0.05, so one place in twelve may miss.
+    for name, changes in trials.recovery(gaze, MERCY, places=12).items():
+        assert abs(changes.mean()) < 0.025 and np.sum(changes < -0.05) <= 1, name
 
 
 @pytest.mark.parametrize("positions", [FINE, COARSE, FINE * 1e-4], ids=["fine", "coarse", "small"])

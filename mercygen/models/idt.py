@@ -88,8 +88,8 @@ def remember(state: State, x: Real, y: Real) -> None:
 
 
 def box_dispersion(state: State) -> Real:
-    """Width plus height."""
-    return (state.high_x - state.low_x) + (state.high_y - state.low_y)
+    """Width plus height. Neither is ever negative, but a proof by intervals needs to be told."""
+    return abs(state.high_x - state.low_x) + abs(state.high_y - state.low_y)
 
 
 def extend_fixation(state: State, params: Params) -> None:

@@ -93,7 +93,7 @@ def main() -> None:
     row("mercy: seconds to frozen", *(f"{s.min():.1f}-{s.max():.1f}" for s in map(seconds_to_frozen, sets)))
 
     row("\nOther trackers and rates", "mercy", "hindsight", "difference", "frozen")
-    for gaze in (*other_trackers(), *other_rates()):
+    for gaze in (*other_trackers(), *other_rates(), *(load("lund_native", rate) for rate in (10.0, 120.0))):
         results = Classifier(Settings(rate=gaze.rate)).classify_many((x, y) for x, y, _ in gaze.recordings)
         frozen = sum(int(np.sum(each.status == STATUS_FROZEN)) for each in results)
         ours = f1(gaze, "mercy")

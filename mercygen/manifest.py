@@ -60,6 +60,22 @@ class GeneratedCode:
             *self.model.program.sources,
         ]
 
+    def ignored(self, settings: Settings) -> list[str]:
+        """What `settings` ask for that this code was not generated with."""
+        built, default = self.manifest.settings, Settings()
+        names = [
+            key
+            for key in ("algorithm", "dtype", "rate", "prefix")
+            if getattr(settings, key) not in (getattr(default, key), built.get(key))
+        ]
+        for table in ("parameters", "options", "events"):
+            names += [
+                key
+                for key, value in getattr(settings, table).items()
+                if built.get(table, {}).get(key) != value
+            ]
+        return names
+
     def edited(self) -> list[str]:
         """The files that differ from what was generated."""
         return [name for name, known in self.manifest.files.items() if _differs(self.folder / name, known)]

@@ -8,6 +8,7 @@ from typer import Option
 from mercygen.errors import InputError
 
 if TYPE_CHECKING:
+    from mercygen.manifest import GeneratedCode
     from mercygen.settings import Settings
 
 _MODEL, _REPORTS = "Model", "Reports"
@@ -57,6 +58,14 @@ def settings_from(
     if path != config:
         print(f"Using {path}")
     return load_settings(path, parameters=dict(map(_assignment, parameters or [])), **overrides)
+
+
+def say_what_is_ignored(code: "GeneratedCode", settings: "Settings") -> None:
+    """Generated code has its settings built in, so a configuration that changed since has no effect on it."""
+    if names := code.ignored(settings):
+        print(
+            f"Note: {code.folder} was generated with another {', '.join(names)}. Generate again to change that."
+        )
 
 
 def _assignment(text: str) -> tuple[str, object]:

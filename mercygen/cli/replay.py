@@ -76,6 +76,7 @@ def command(
     opened = open_code(code, model) if code else None
     if opened:
         _check_agreement(opened, parameters, algorithm=algorithm, dtype=dtype, rate=rate)
+        options.say_what_is_ignored(opened, settings)
 
     suite = plan_suite(log, record)
     inputs = [

@@ -41,6 +41,8 @@ def command(
     logs: LogOptions = None,
 ) -> None:
     """Build the generated files as they stand, and compare every bit with Python and Numba."""
+    import msgspec
+
     from mercygen.backends.compiler import split_command
     from mercygen.errors import ToolError
     from mercygen.files import check_outputs
@@ -54,7 +56,9 @@ def command(
     from mercygen.verify.verification import verify
 
     code = open_code(folder, model)
-    settings = options.settings_from(config, rate=code.settings.rate, logs=logs)
+    settings = options.settings_from(config, logs=logs)
+    options.say_what_is_ignored(code, settings)
+    settings = msgspec.structs.replace(settings, rate=code.settings.rate)
     paths = find_logs(log) if log else []
     check_outputs([json, junit, html], [*paths, *code.paths(), options.config_file(config)])
     flags = split_command(cflags)
@@ -79,13 +83,12 @@ def command(
     if strict and verification.not_run:
         raise ToolError("\n".join(f"Not run: {name}. {why}" for name, why in verification.not_run.items()))
 
-    page = summary.page(verification)
     show_blocks(summary.overview(verification))
-    show_verdict(page)
+    show_verdict(summary.page(verification))
     if json:
         write_json(json, summary.as_json(verification))
     if junit:
         write_junit(junit, "mercygen.verify", summary.cases(verification))
     if html:
-        write_html(html, page)
+        write_html(html, summary.page(verification, recordings))
     raise Exit(0 if verification.passed else 1)

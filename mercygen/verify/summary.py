@@ -1,11 +1,14 @@
 """A verification as a page, as JSON and as JUnit cases."""
 
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
 
+from mercygen.classifier import Classifier
 from mercygen.codegen.c_printer import CPrinter
+from mercygen.logs import Recording
 from mercygen.manifest import GeneratedCode, sha256
 from mercygen.report.machine import Case
 from mercygen.report.page import Block, Listing, Page, Section, Table
@@ -63,12 +66,18 @@ def sections(verification: Verification) -> list[Section]:
     return [Section(title, blocks) for title, blocks in parts.items() if blocks]
 
 
-def page(verification: Verification) -> Page:
+def page(verification: Verification, recordings: Sequence[Recording] = ()) -> Page:
+    """With `recordings`, it also shows their gaze as the model classifies it."""
+    found = sections(verification)
+    if recordings:
+        from mercygen.report.gaze import gaze_sections
+
+        found += gaze_sections(recordings, Classifier(verification.code.settings))
     return Page(
         f"Verification of {verification.code.model.name}",
         verdict(verification),
         verification.passed,
-        sections(verification),
+        found,
     )
 
 

@@ -48,7 +48,8 @@ def test_the_default_code_passes_with_a_log_and_writes_its_reports(cli):
     suite = ElementTree.parse("r.xml").getroot()[0]
     assert suite.get("failures") == "0"
     assert any("a&b" in case.get("name") for case in suite)
-    assert "a&amp;b" in Path("r.html").read_text()
+    page = Path("r.html").read_text("utf-8")
+    assert "a&amp;b" in page and "scan path" in page
 
 
 @pytest.mark.parametrize(
@@ -79,6 +80,14 @@ def test_forced_fused_multiply_add_fails(cli, gen):
         pytest.skip("needs an x86 processor with fused multiply-add")
     outcome = cli("verify", gen, "--cc", "zig", "--cflags", "-mfma -ffp-contract=fast")
     assert outcome.status == 1 and "fused a multiply" in outcome.out
+
+
+def test_says_when_the_configuration_changed_after_generation(cli):
+    Path("mercy.toml").write_text('algorithm = "ivt"\nparameters.saccade_speed = 70.1')
+    cli("generate", "-o", "gen")
+    assert "Note" not in cli("verify", "gen").out
+    Path("mercy.toml").write_text('algorithm = "ivt"\nrate = 30\nparameters.saccade_speed = 80')
+    assert "generated with another rate, saccade_speed" in cli("verify", "gen").out
 
 
 def test_code_that_crashes_is_a_failed_check(cli, gen):

@@ -63,9 +63,7 @@ def settings_from(
 def say_what_is_ignored(code: "GeneratedCode", settings: "Settings") -> None:
     """Generated code has its settings built in, so a configuration that changed since has no effect on it."""
     if names := code.ignored(settings):
-        print(
-            f"Note: {code.folder} was generated with another {', '.join(names)}. Generate again to change that."
-        )
+        print(f"Note: {code.folder} was generated with another {', '.join(names)}. Generate it again.")
 
 
 def _assignment(text: str) -> tuple[str, object]:

@@ -72,7 +72,7 @@ def command(
     if failed < len(summaries):
         if html:
             _write_html(html, summaries, settings, backend)
-        print("Wrote", " and ".join(str(path) for path in (output, events, json_file, html) if path))
+        print("Wrote", ", ".join(str(path) for path in (output, events, json_file, html) if path))
     if failed:
         if len(summaries) > 1:
             print(f"error: {failed:,} of {len(summaries):,} logs could not be read.", file=sys.stderr)

@@ -68,6 +68,8 @@ VARIANTS: dict[str, dict[str, str]] = {
         "MAX_MISFIT = .*": "MAX_MISFIT = Real(1.5)",
         r"misfit = Real\(1.0\)": "misfit = Real(2.0)",
     },
+    "no wide start": {"START_FIXATION_SPREAD = .*": "START_FIXATION_SPREAD = Real(0.4)"},
+    "no narrow start after a repeat": {"state.fixation_variance = spread . spread(?=\n +else)": "pass"},
     "with the variance corrected for lag": {
         r"\((deviation \* deviation) \+": r"(max(\1 - state.misfit * state.misfit, Real(0.0)) +"
     },

@@ -44,7 +44,7 @@ LOWEST_SHARE = Real(0.45)
 # The fixation mean sets the scale of everything, so it moves this many times faster than the window.
 MEAN_SPEEDUP = Real(7.5)
 # Saccades pull on it too, with this weight, so that it rises when every move looks like one.
-SACCADE_PULL = Real(0.08)
+SACCADE_PULL = Real(0.11)
 # A speed counts for the fixation mean, and for the variance, as at most this many means above the mean.
 MEAN_CLIP = Real(0.8)
 VARIANCE_CLIP = Real(24.0)
@@ -58,9 +58,12 @@ MIN_ALIGNMENT = Real(0.01)
 # Beyond this the classes describe some other signal, and start again. It is below MEAN_CLIP.
 MAX_MISFIT = Real(0.75)
 # A start takes one speed as the fixation mean. The two spreads and the saccade mean are multiples of it.
-START_FIXATION_SPREAD = Real(0.5)
+# The fixation spread is wide, because one speed may lie far below the usual ones.
+START_FIXATION_SPREAD = Real(1.2)
 START_SACCADE_SPEED = Real(12.0)
 START_SACCADE_WEIGHT = Real(0.1)
+# A coarse tracker has no moves far below the usual one, which is a pixel. Its spread starts narrow.
+COARSE_FIXATION_SPREAD = Real(0.4)
 # These first guesses count for this many moves.
 START_MOVES = Real(11.0)
 # Until the tracker has shown otherwise, it may be a coarse one.
@@ -310,9 +313,12 @@ def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Outpu
             speed = Real(0.0)
     elif status != STATUS_LOST:
         if state.patience > 0.0:
-            # A steady eye on a coarse tracker. It says nothing of the scale, so the classes stay as they are.
+            # A steady eye on a coarse tracker. It says nothing of the scale, so the means stay as they are.
             state.repeat_share = blend(state.repeat_share, Real(1.0), REPEAT_GAIN)
             state.patience -= 1.0 / RATE
+            if state.age < WARM_UP_MOVES:
+                spread = COARSE_FIXATION_SPREAD * state.fixation_mean
+                state.fixation_variance = spread * spread
         else:
             label = NO_DECISION
             status = STATUS_FROZEN

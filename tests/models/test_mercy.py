@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from mercygen import Classifier, Stream, classify, load_settings, simulate_drive
+from mercygen import Classifier, Stream, classify, load_settings, read_log, simulate_drive
 from mercygen.analysis.scoring import score
 from mercygen.backends.mixture import Mixture, speeds
+from mercygen.logs import resample
 from mercygen.models.labels import (
     FIXATION,
     NO_DECISION,
@@ -113,6 +114,17 @@ def test_labels_from_the_first_speed_while_it_warms_up():
     assert (found.label[1:] != NO_DECISION).all()
     assert found.status[0] == STATUS_LOST
     assert (found.status[1:25] == STATUS_WARMING_UP).all() and (found.status[100:] == STATUS_OK).all()
+
+
+@pytest.mark.parametrize(("repeats", "label"), [(0, FIXATION), (1, SACCADE)])
+def test_starts_with_a_wide_margin_unless_a_repeat_shows_a_coarse_tracker(repeats, label):
+    x = np.array([0.0, 1.0, *[1.0] * repeats, 4.0])
+    assert classify(x, 0 * x).label[-1] == label
+
+
+def test_a_very_still_start_does_not_turn_a_real_recording_into_saccades(shared):
+    (part,) = resample(read_log(shared / "logs" / "tobii_glasses2_livedata.json.gz"), 25)
+    assert np.mean(classify(part.x, part.y).label == SACCADE) < 0.25
 
 
 def test_warms_up_again_when_the_signal_no_longer_fits():

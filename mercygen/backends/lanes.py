@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from mercygen.backends.base import Array
-from mercygen.backends.native import C_TYPES, NativeBackend, kernel, pointer, processor_flags
+from mercygen.backends.native import C_TYPES, NativeBackend, addresses, kernel, pointer, processor_flags
 from mercygen.codegen.model import Model
 from mercygen.codegen.tree import Field
 
@@ -37,7 +37,7 @@ def run_many(
     results = {column.name: np.empty(int(edges[-1]), column.type.dtype) for column in columns}
     streams = np.column_stack(
         [
-            np.array([(x.ctypes.data, y.ctypes.data) for x, y in pairs], np.uintp),
+            addresses([values for pair in pairs for values in pair]).reshape(-1, 2),
             *(values.ctypes.data + edges[:-1] * values.itemsize for values in results.values()),
         ]
     )
@@ -49,11 +49,13 @@ def run_many(
     tasks = [partial(lanes.run_in_pieces, int(counts[at]), streams[at]) for at in np.flatnonzero(is_long)]
     tasks += [partial(lanes.run_cold, counts[share], streams[share]) for share in shares if len(share)]
     with ThreadPoolExecutor(workers) as pool:  # cffi releases the interpreter's lock
-        list((pool.map if workers > 1 else map)(operator.call, tasks))
-    return [
-        {name: values[start:stop] for name, values in results.items()}
-        for start, stop in pairwise(edges.tolist())
-    ]
+        running = (pool.map if workers > 1 else map)(operator.call, tasks)
+        views = [
+            {name: values[start:stop] for name, values in results.items()}
+            for start, stop in pairwise(edges.tolist())
+        ]
+        list(running)
+    return views
 
 
 class _Lanes:

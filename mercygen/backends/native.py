@@ -47,6 +47,13 @@ def pointer(array: Any) -> Any:
     return shared_ffi().from_buffer(array)
 
 
+def addresses(arrays: Sequence[Any]) -> Array:
+    """Where each array's data starts. They must be kept alive while the addresses are in use."""
+    ffi = shared_ffi()
+    pointers: Any = ffi.buffer(ffi.new("void *[]", list(map(ffi.from_buffer, arrays))))
+    return np.frombuffer(pointers, np.uintp)
+
+
 @cache
 def processor_flags() -> tuple[str, ...]:
     """The vector extensions that this processor has."""

@@ -30,7 +30,10 @@ _MINUTE = 60 * 10**9
 
 def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
     """The decimal mark of these columns of text, or None if they use both."""
-    cells = pl.concat([column.drop_nulls().str.strip_chars() for column in columns])
+    cells = pl.concat([column.drop_nulls() for column in columns])
+    if cells.head(1000).str.contains(r"^-?\d+,(\d\d?|\d{4,})$").any() and not _has_point(cells):
+        return ","
+    cells = cells.str.strip_chars()
     if not cells.str.contains(r"\d,\d").any():
         return "."
     cells = cells.filter(cells.str.contains(r"^[-+−]?[\d.,'\s]*\d([eE][-+]?\d+)?$"))
@@ -52,6 +55,26 @@ def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
 
 def numbers(column: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Series]:
     """The numbers in a column of text, as integers if all are, and where a cell is not even a blank."""
+    # A decimal comma and nothing else unusual is common, and needs no tidying.
+    is_plain = mark == "," and not _has_point(column)
+    text = column.str.replace(",", ".", literal=True) if is_plain else _tidy(column, mark)
+    values = text.cast(pl.Float64, strict=False)
+    if is_plain and values.null_count() > column.null_count():
+        text = _tidy(column, mark)
+        values = text.cast(pl.Float64, strict=False)
+    whole = text.cast(pl.Int64, strict=False)
+    unreadable = values.is_null() & column.is_not_null()
+    if unreadable.any():
+        unreadable &= ~text.str.to_lowercase().is_in(_NO_VALUE).fill_null(True)
+    return (whole if whole.null_count() == values.null_count() else values), unreadable
+
+
+def _has_point(column: pl.Series) -> bool:
+    return column.str.contains(".", literal=True).any()
+
+
+def _tidy(column: pl.Series, mark: str | None) -> pl.Series:
+    """Numbers as a program writes them: no spaces, no grouping of thousands, and a decimal point."""
     text = column.str.strip_chars()
     if mark is not None:
         grouping = "," if mark == "." else r"\."
@@ -60,12 +83,7 @@ def numbers(column: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Series]:
             text = text.str.replace_all(rf"[{grouping}'\u2019\s]", "").zip_with(
                 grouped.fill_null(False), text
             )
-    text = text.str.normalize("NFKC").str.replace_many([",", "−"], [".", "-"])
-    values, whole = text.cast(pl.Float64, strict=False), text.cast(pl.Int64, strict=False)
-    unreadable = values.is_null() & column.is_not_null()
-    if unreadable.any():
-        unreadable &= ~text.str.to_lowercase().is_in(_NO_VALUE).fill_null(True)
-    return (whole if whole.null_count() == values.null_count() else values), unreadable
+    return text.str.normalize("NFKC").str.replace_many([",", "−"], [".", "-"])
 
 
 def is_clock(column: pl.Series) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from mercygen.backends.cache import cached
 from mercygen.errors import InputError, ToolError
+from mercygen.files import write_scratch_files
 
 LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 MAX_BUILD_SECONDS = 600
@@ -66,8 +67,7 @@ class Compiler:
 
     def compile(self, files: Mapping[str, str | bytes], flags: Sequence[str], output: Path) -> None:
         """Write the files beside `output`, and build those that end in .c into it."""
-        for name, content in files.items():
-            output.with_name(name).write_bytes(content.encode() if isinstance(content, str) else content)
+        write_scratch_files(output.parent, files)
         self.run([*(name for name in files if name.endswith(".c")), *flags, "-o", output.name], output.parent)
 
     def build(self, files: Mapping[str, str | bytes], flags: Sequence[str], suffix: str) -> Path:

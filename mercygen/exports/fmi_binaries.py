@@ -8,6 +8,7 @@ from pathlib import Path
 from mercygen.backends.cache import cached
 from mercygen.backends.compiler import Compiler, zig
 from mercygen.errors import ToolError
+from mercygen.files import write_scratch_files
 
 FOLDERS = {
     "fmi2": {".so": "linux64", ".dll": "win64"},
@@ -69,8 +70,7 @@ def windows_flags(compiler: Compiler, folder: Path, imports: Mapping[str, Iterab
 
 def _build(compiler: Compiler, files: Mapping[str, str], flags: list[str], name: str, output: Path) -> None:
     """Under its final name, since a DLL holds that."""
-    for each, text in files.items():
-        output.with_name(each).write_bytes(text.encode())
+    write_scratch_files(output.parent, files)
     if output.suffix == ".dll":
         flags = [*flags, *windows_flags(compiler, output.parent, {"msvcrt": _WINDOWS_IMPORTS})]
     compiler.run([*flags, "-o", name], output.parent)

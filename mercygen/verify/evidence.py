@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mercygen.errors import ToolError
+from mercygen.files import write_scratch_files
 
 MAX_TOOL_SECONDS = 600
 
@@ -38,8 +39,7 @@ class Evidence:
 def scratch(files: Mapping[str, str | bytes]) -> Iterator[Path]:
     """Checkers work on copies, since they leave files behind."""
     with TemporaryDirectory(prefix="mercygen-") as folder:
-        for name, content in files.items():
-            Path(folder, name).write_bytes(content.encode() if isinstance(content, str) else content)
+        write_scratch_files(Path(folder), files)
         yield Path(folder)
 
 

@@ -74,7 +74,7 @@ def read_record(path: Path, model: Model) -> list[Stretch] | None:
         )
     if title[2].decode() != model.hash:
         raise InputError(
-            f"{path} is a record of model {title[2][:8].decode().upper()}, not {model.hash[:8].upper()}. "
+            f"{path} is a record of model {title[2][:8].decode().upper()}, not {model.short_hash}. "
             "Replay it with the code or the settings that made it."
         )
     if path.stat().st_size > MAX_BYTES:

@@ -156,7 +156,7 @@ class _Run:
             pace=pace,
             grace=grace if options.grace_ms is None else round(options.grace_ms * MILLISECOND),
             timeout=round(options.timeout * SECOND),
-            model_hash=int(code.model.hash[:8], 16),
+            model_hash=int(code.model.short_hash, 16),
             output_bytes=self._reference.output_dtype.itemsize,
             batch=max(8, min(1024, round(pace.rate * pace.speed / 20))) if pace.speed else 1024,
             is_silenced=plan.is_silenced,

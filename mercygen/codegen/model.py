@@ -38,8 +38,13 @@ class Model:
 
     @property
     def hash(self) -> str:
-        """Of the arithmetic and the parameter values. The C holds its first 32 bits."""
+        """Of the arithmetic and the parameter values."""
         return _digest(self.source_hash, self.plain_parameters)
+
+    @property
+    def short_hash(self) -> str:
+        """The 32 bits of it that the C and the exports hold, in hexadecimal."""
+        return self.hash[:8].upper()
 
     @property
     def plain_parameters(self) -> dict[str, bool | int | float]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mercygen.backends.base import Array
+from mercygen.backends.base import Array, Records
 from mercygen.backends.reference import ReferenceBackend
 from mercygen.codegen.model import Model
 from mercygen.codegen.render import render
@@ -15,10 +15,12 @@ HASH = {"start": 0x811C9DC5, "prime": 0x01000193, "shift": 15}
 
 def self_test_source(model: Model) -> str:
     unit = model.unit
-    reference = ReferenceBackend(model)
-    reference.reset()
     inputs = _trace(model)
-    outputs, states = reference.trace(inputs)
+    outputs, states = _from_cold(model, inputs)
+    # The bits of a NaN differ between processors. A model that lets one through is spared them.
+    if any(np.isnan(each[name]).any() for each in (outputs, states) for name in each.dtype.names or ()):
+        inputs[:2] = (np.nan_to_num(values, nan=1.0, posinf=1.0, neginf=1.0) for values in inputs[:2])
+        outputs, states = _from_cold(model, inputs)
     words = np.hstack([to_words(outputs, unit.output, unit), to_words(states, unit.state, unit)])
     expected = HASH["start"]
     for half in np.ascontiguousarray(words, words.dtype.newbyteorder("<")).view("<u4").ravel().tolist():
@@ -43,18 +45,10 @@ def _trace(model: Model) -> list[Array]:
     y[[65, 75]] = -np.inf, np.nan
     last = model.unit.inputs[-1]
     values = 1 + (step % 7 == 0) if last.choices else step != 50
-    inputs = [x.astype(real), y.astype(real), values.astype(last.type.dtype)]
-    # The bits of a NaN differ between processors. A model that lets one through is spared them.
-    if _makes_nan(model, inputs):
-        inputs[:2] = (np.nan_to_num(values, nan=1.0, posinf=1.0, neginf=1.0) for values in inputs[:2])
-    return inputs
+    return [x.astype(real), y.astype(real), values.astype(last.type.dtype)]
 
 
-def _makes_nan(model: Model, inputs: list[Array]) -> bool:
+def _from_cold(model: Model, inputs: list[Array]) -> tuple[Records, Records]:
     reference = ReferenceBackend(model)
     reference.reset()
-    return any(
-        np.isnan(records[name]).any()
-        for records in reference.trace(inputs)
-        for name in records.dtype.names or ()
-    )
+    return reference.trace(inputs)

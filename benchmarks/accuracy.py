@@ -15,7 +15,7 @@ from mercygen import Classifier
 from mercygen.analysis.scoring import Score, compare, score
 from mercygen.logs.trace import Reals
 from mercygen.models.labels import FIXATION, SACCADE, STATUS_FROZEN
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 
 UNITS_PER_DEGREE = {"lund": 32.0, "lund_coarse": 32.0, "irf": 1.0}
 MERCY = Classifier(Settings(algorithm="mercy"))

@@ -18,7 +18,7 @@ from mercygen.analysis.scoring import load_labelled, score
 from mercygen.analysis.statistics import compare_groups
 from mercygen.analysis.study import study
 from mercygen.logs import Recording
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 from mercygen.simulate import Drive
 
 GAZE = Path(__file__).resolve().parents[2] / "shared" / "gaze"

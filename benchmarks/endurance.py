@@ -5,8 +5,8 @@ from trials import MAIN, RATE, load, row
 
 from mercygen.analysis.scoring import compare
 from mercygen.backends import make_backend, resolve_backend
-from mercygen.codegen.model import load_model
-from mercygen.settings import Settings
+from mercygen.project.models import load_model
+from mercygen.project.settings import Settings
 
 HOURS, HOUR = 1000, 3600 * RATE
 

@@ -15,7 +15,7 @@ from mercygen import Classifier
 from mercygen.analysis.scoring import score
 from mercygen.logs.trace import Reals
 from mercygen.models import mercy
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 
 SOURCE = Path(mercy.__file__).read_text(encoding="utf-8")
 # What is fitted, from rough guesses and not from the defaults, which have seen every set.

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mercygen
-from mercygen.backends.compiler import LIBRARY_SUFFIX, host_compiler
 from mercygen.generation import generate
+from mercygen.toolchain.compiler import LIBRARY_SUFFIX, host_compiler
 
 Array = NDArray[Any]
 KINDS = {"fmi2": ("Real", np.float64), "fmi3": ("Float32", np.float32)}

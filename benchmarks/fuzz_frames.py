@@ -8,9 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from mercygen.backends.compiler import host_compiler
 from mercygen.generation import generate
 from mercygen.hil_harness.builds import sources
+from mercygen.toolchain.compiler import host_compiler
 
 HARNESS = Path(__file__).parents[1] / "tests" / "rig"
 FLAGS = ("-O1", "-g", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all", "-lm")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mercygen.codegen.model import load_model
-from mercygen.settings import load_settings
+from mercygen.project.models import load_model
+from mercygen.project.settings import load_settings
 
 if __name__ == "__main__":
     random = np.random.default_rng(0)

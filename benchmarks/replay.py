@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mercygen.backends.compiler import host_compiler
 from mercygen.generation import generate
 from mercygen.hil_harness import replay
 from mercygen.logs import Recording
-from mercygen.manifest import GeneratedCode
+from mercygen.project.manifest import GeneratedCode
 from mercygen.simulate import simulate_drive
+from mercygen.toolchain.compiler import host_compiler
 
 RATE = 25
 BARE_LOOP = r"""

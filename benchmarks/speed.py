@@ -14,8 +14,8 @@ import numpy as np
 
 import mercygen
 from mercygen.backends.base import Array
-from mercygen.backends.compiler import LIBRARY_SUFFIX, host_compiler
 from mercygen.backends.native import load_function, pointer, processor_flags
+from mercygen.toolchain.compiler import LIBRARY_SUFFIX, host_compiler
 
 GAZE = Path(__file__).resolve().parents[2] / "shared" / "gaze"
 STUDY, DRIVES = 3_200_000, 74  # the size of the 2016 study

@@ -14,13 +14,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import mercygen
-from mercygen.backends.compiler import BuildError, host_compiler
+from mercygen.backends import script
 from mercygen.backends.reference import ReferenceBackend
-from mercygen.codegen.model import Model
-from mercygen.manifest import GeneratedCode
+from mercygen.language.model import Model
+from mercygen.project.manifest import GeneratedCode
+from mercygen.project.settings import Settings, load_settings
 from mercygen.report.terminal import show_blocks
-from mercygen.settings import Settings, load_settings
-from mercygen.verify import script, summary
+from mercygen.toolchain.compiler import BuildError, host_compiler
+from mercygen.verify import summary
 from mercygen.verify.catalogue import select_targets
 from mercygen.verify.cross import program_files
 from mercygen.verify.stimuli import built_in

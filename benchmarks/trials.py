@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from mercygen import Classifier
+from mercygen.analysis.bmm.mixture import speeds
 from mercygen.analysis.scoring import Labelled, best_fixed_threshold, compare, load_labelled
-from mercygen.backends.mixture import speeds
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 
 GAZE = Path(__file__).resolve().parents[2] / "shared" / "gaze"
 MAIN = ("lund", "lund_coarse", "hmr", "irf")

@@ -3,11 +3,11 @@
 import shutil
 from pathlib import Path
 
-from mercygen.backends.compiler import LIBRARY_SUFFIX, Compiler, host_compiler, zig
 from mercygen.errors import ToolError
 from mercygen.exports.node import node_sources
 from mercygen.hil_harness import host
-from mercygen.manifest import GeneratedCode
+from mercygen.project.manifest import GeneratedCode
+from mercygen.toolchain.compiler import LIBRARY_SUFFIX, Compiler, host_compiler, zig
 
 _FLAGS = ("-O2", "-ffp-contract=off", "-fno-math-errno")
 _ZIG_M4F = ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp")

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import can
 import numpy as np
 
-from mercygen.codegen.tree import Unit
-from mercygen.exports.can_frames import Bus, Received, Receiver
 from mercygen.exports.node import envelopes, wire_dtype
-from mercygen.hil_harness import host, protocol
+from mercygen.hil_harness import host
 from mercygen.hil_harness.wires import UdpLink, Wire
+from mercygen.language.tree import Unit
+from mercygen.wire import protocol
+from mercygen.wire.can_frames import Bus, Received, Receiver
 
 _SEGMENT_BYTES, _LAST_SEGMENT = 7, 0x80
 _SEND_SECONDS = 1.0

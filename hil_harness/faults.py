@@ -9,10 +9,11 @@ from heapq import heappop, heappush
 import numpy as np
 
 from mercygen.errors import InputError
-from mercygen.hil_harness import protocol
 from mercygen.hil_harness.links import Link
-from mercygen.hil_harness.options import MILLISECOND, SECOND, Fault, Pace, ReplayOptions, round_trip_budget
+from mercygen.hil_harness.options import MILLISECOND, SECOND, Pace, round_trip_budget
 from mercygen.hil_harness.stimulus import Stretch
+from mercygen.project.tables.replay import Fault, ReplayOptions
+from mercygen.wire import protocol
 
 IN_GAZE = ("dropout", "freeze", "outlier")
 MAX_FAULTS = 10_000

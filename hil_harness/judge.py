@@ -9,13 +9,13 @@ import numpy as np
 
 from mercygen.backends import make_backend
 from mercygen.backends.base import Array, Records, TracingBackend
-from mercygen.codegen.model import Model
 from mercygen.exports.node import wire_dtype
 from mercygen.hil_harness.ledger import NEVER, Entry
 from mercygen.hil_harness.options import round_trip_budget, step_budget
 from mercygen.hil_harness.result import Mismatch, Replay
 from mercygen.hil_harness.stimulus import Stretch
 from mercygen.hil_harness.timing import Drift
+from mercygen.language.model import Model
 
 _FACTS = np.dtype(
     [

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import takewhile
 
-from mercygen.hil_harness import protocol
+from mercygen.wire import protocol
 
 NEVER = -1  # in place of a time
 

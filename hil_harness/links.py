@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from mercygen.backends.native import load_function, shared_ffi
-from mercygen.hil_harness.protocol import MAX_FRAME_BYTES
+from mercygen.wire.protocol import MAX_FRAME_BYTES
 
 
 class DeviceError(Exception):

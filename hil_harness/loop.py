@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from threading import Event
 
-from mercygen.hil_harness import protocol
 from mercygen.hil_harness.ledger import NEVER, Entry, Ledger
 from mercygen.hil_harness.links import DeviceError, Link
 from mercygen.hil_harness.options import MILLISECOND, SECOND, Pace
+from mercygen.wire import protocol
 
 SPIN = 500_000  # the last stretch before a step is polled, because a sleep ends late
 GLANCE = 2 * MILLISECOND  # the longest wait while an answer is out, which bounds when it can have come

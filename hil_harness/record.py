@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mercygen.codegen.model import Model
 from mercygen.errors import InputError
 from mercygen.exports.node import wire_dtype
 from mercygen.files import replacing
 from mercygen.hil_harness.judge import Block
 from mercygen.hil_harness.stimulus import Stretch
+from mercygen.language.model import Model
 from mercygen.logs.options import MAX_BYTES
 from mercygen.logs.trace import printable
 

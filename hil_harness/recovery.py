@@ -5,11 +5,11 @@ from collections import defaultdict
 import numpy as np
 
 from mercygen.backends.base import Array, Records
-from mercygen.codegen.model import Model
 from mercygen.hil_harness.faults import Injection, Plan
 from mercygen.hil_harness.judge import Block, Reference
 from mercygen.hil_harness.result import FaultOutcome, Replay
 from mercygen.hil_harness.stimulus import Stretch
+from mercygen.language.model import Model
 
 CALM_SECONDS = 1.0  # of right labels, which make a recovery
 

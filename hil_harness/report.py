@@ -8,7 +8,7 @@ from mercygen.hil_harness.options import MILLISECOND
 from mercygen.hil_harness.result import FINDINGS, Replay
 from mercygen.hil_harness.timing import Histogram
 from mercygen.logs import Recording
-from mercygen.manifest import GeneratedCode
+from mercygen.project.manifest import GeneratedCode
 from mercygen.report.machine import Case
 from mercygen.report.page import Block, Page, Picture, Section, Table
 

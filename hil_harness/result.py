@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from mercygen.hil_harness.options import MILLISECOND, Budgets, Pace, round_trip_budget, step_budget
+from mercygen.hil_harness.options import MILLISECOND, Pace, round_trip_budget, step_budget
 from mercygen.hil_harness.stimulus import Stretch
 from mercygen.hil_harness.timing import Histogram
+from mercygen.project.tables.replay import Budgets
 
 # Each is counted apart.
 FINDINGS = {

@@ -20,16 +20,17 @@ from mercygen.hil_harness.judge import Block, Judge, Reference
 from mercygen.hil_harness.ledger import Entry
 from mercygen.hil_harness.links import DeviceError, Link
 from mercygen.hil_harness.loop import Loop
-from mercygen.hil_harness.options import MILLISECOND, SECOND, Fault, Pace, ReplayOptions, replay_options
+from mercygen.hil_harness.options import MILLISECOND, SECOND, Pace, replay_options, target_for
 from mercygen.hil_harness.record import read_record, recording_to
 from mercygen.hil_harness.recovery import Recovery
 from mercygen.hil_harness.result import Replay
 from mercygen.hil_harness.stimulus import Stretch, first_steps
 from mercygen.hil_harness.targets import Targets
 from mercygen.logs import Recording, load_recordings
-from mercygen.manifest import GeneratedCode, open_code
+from mercygen.project.manifest import GeneratedCode, open_code
+from mercygen.project.settings import Settings
+from mercygen.project.tables.replay import ReplayOptions
 from mercygen.report.terminal import Progress
-from mercygen.settings import Settings, read_table
 
 Source = Path | str | Recording | Sequence[Recording]
 
@@ -57,7 +58,7 @@ def replay(
     path = Path(log) if isinstance(log, Path | str) else None
     named = None if isinstance(target, Link) else target
     options = replay_options(settings, path, target=named, speed=speed, duration=duration)
-    faults = read_table(settings.faults, list[Fault], "Bad fault")
+    faults = settings.faults
     check_outputs([Path(record) if record else None], [path])
     with ExitStack() as stack:
         code = stack.enter_context(code_to_replay(code, settings))
@@ -74,7 +75,7 @@ def replay(
         )
         result = Replay(
             name=name,
-            target=type(target).__name__ if isinstance(target, Link) else options.target_for(code),
+            target=type(target).__name__ if isinstance(target, Link) else target_for(options, code),
             model=f"{model.name} ({code.settings.dtype})",
             model_hash=model.hash,
             reference="numba" if brisk else "python",

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mercygen.errors import InputError
-from mercygen.hil_harness.options import Pace, replay_options
+from mercygen.hil_harness.options import Pace, replay_options, target_for
 from mercygen.hil_harness.result import Replay
 from mercygen.hil_harness.run import replay
 from mercygen.logs import find_logs
-from mercygen.manifest import GeneratedCode
+from mercygen.project.manifest import GeneratedCode
+from mercygen.project.settings import Settings
 from mercygen.report.terminal import Progress
-from mercygen.settings import Settings
 
 
 def plan_suite(paths: Sequence[Path], record: Path | None) -> dict[Path, Path | None]:
@@ -42,7 +42,7 @@ def replay_suite(
         pace, model = Pace(code.settings.rate, options.speed), code.model
         return Replay(
             str(log),
-            options.target_for(code),
+            target_for(options, code),
             model.name,
             model.hash,
             "",

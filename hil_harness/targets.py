@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from mercygen.errors import InputError, ToolError, require_extra, unknown
-from mercygen.exports.can_frames import describe_bus
 from mercygen.hil_harness import builds, host
 from mercygen.hil_harness.links import DeviceError, InProcessLink, Link
 from mercygen.hil_harness.wires import SerialLink, SocketPort, UdpLink
-from mercygen.manifest import GeneratedCode
+from mercygen.project.manifest import GeneratedCode
+from mercygen.wire.can_frames import describe_bus
 
 if TYPE_CHECKING:
     import can

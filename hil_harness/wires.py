@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from mercygen.hil_harness import host, protocol
+from mercygen.hil_harness import host
 from mercygen.hil_harness.links import DeviceError, Link
 from mercygen.hil_harness.options import SECOND
+from mercygen.wire import protocol
 
 
 class Wire(Link):

@@ -23,7 +23,7 @@ _HOMES = {
     **dict.fromkeys(("Classifier", "Result", "Stream", "classify", "classify_many"), "classifier"),
     "InputError": "errors",
     "generate": "generation",
-    "load_settings": "settings",
+    "load_settings": "project.settings",
     "read_log": "logs",
     "simulate_drive": "simulate",
 }
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from mercygen.errors import InputError
     from mercygen.generation import generate
     from mercygen.logs import read_log
-    from mercygen.settings import load_settings
+    from mercygen.project.settings import load_settings
     from mercygen.simulate import simulate_drive
 else:
 

@@ -17,7 +17,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mercygen.classifier import Classifier, Result
-from mercygen.codegen.model import load_events
 from mercygen.errors import InputError
 from mercygen.files import check_outputs
 from mercygen.logs import Recording, find_logs, load_recordings
@@ -25,7 +24,8 @@ from mercygen.logs.reading import RESULTS_MARK, log_formats, log_stem
 from mercygen.logs.trace import printable
 from mercygen.logs.writing import RECORDING, check_kind, join_parts, write_table
 from mercygen.models.labels import LABELS, STATUS_WARMING_UP
-from mercygen.settings import Settings
+from mercygen.project.models import load_events
+from mercygen.project.settings import Settings
 
 LABEL_WORDS = ("none", *(name.lower() for name in LABELS[1:]))  # by code
 

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from mercygen.backends import make_backend, resolve_backend
 from mercygen.backends.base import Array
-from mercygen.codegen.model import HOST_ONLY, Model, load_events, load_model
-from mercygen.codegen.tree import Field
 from mercygen.errors import InputError
+from mercygen.language.model import Model
+from mercygen.language.tree import Field
 from mercygen.models.labels import NO_DECISION
-from mercygen.settings import Settings, load_settings
+from mercygen.project.models import HOST_ONLY, load_events, load_model
+from mercygen.project.settings import Settings, load_settings
 
 _BRIEF = ("label", "threshold", "status")
 
@@ -68,7 +69,7 @@ class Classifier:
             raise InputError(f"workers must be at least 1, not {workers}.")
         pairs = [_coordinates(x, y) for x, y in recordings]
         if self._host_only:
-            from mercygen.backends.bmm import classify_bmm
+            from mercygen.analysis.bmm.online import classify_bmm
 
             return [Result(classify_bmm(x, y, self.settings, details)) for x, y in pairs]
         columns = self._columns(details)

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import tomli_w
 
-from mercygen.codegen.model import ALGORITHMS, load_events, load_model
 from mercygen.codegen.render import render
 from mercygen.errors import InputError
 from mercygen.files import write_atomically
-from mercygen.manifest import relative_path
-from mercygen.settings import Settings
+from mercygen.project.manifest import relative_path
+from mercygen.project.models import ALGORITHMS, load_events, load_model
+from mercygen.project.settings import Settings
+from mercygen.project.tables.base import set_keys
 
 _TABLES = ("logs", "formats", "targets", "can", "replay")  # written as they are, if they are set
 
@@ -24,8 +25,10 @@ def config_text(settings: Settings, folder: Path = Path()) -> str:
         events=load_events(settings),
         algorithms=ALGORITHMS,
         toml=lambda value: tomli_w.dumps({"v": value}).removeprefix("v = ").strip(),
-        tables=tomli_w.dumps({name: getattr(settings, name) for name in _TABLES if getattr(settings, name)}),
-        faults=["[[faults]]\n" + tomli_w.dumps(fault) for fault in settings.faults],
+        tables=tomli_w.dumps(
+            {name: table for name, table in set_keys(settings).items() if name in _TABLES and table}
+        ),
+        faults=["[[faults]]\n" + tomli_w.dumps(set_keys(fault)) for fault in settings.faults],
     )
 
 

@@ -6,18 +6,18 @@ from pathlib import Path
 import polars as pl
 
 from mercygen import hil_harness
-from mercygen.backends.compiler import host_compiler
 from mercygen.classifier import Classifier
 from mercygen.errors import InputError
 from mercygen.files import write_atomically
 from mercygen.generation import generate
 from mercygen.hil_harness import report as replay_report
 from mercygen.logs import Recording
+from mercygen.project.settings import Settings
 from mercygen.report.gaze import gaze_sections
 from mercygen.report.page import Page, Section, write_html
 from mercygen.report.terminal import Progress
-from mercygen.settings import Settings
 from mercygen.simulate import simulate_drive
+from mercygen.toolchain.compiler import host_compiler
 from mercygen.verify import summary
 from mercygen.verify.catalogue import GET_EXTRA, find_target
 from mercygen.verify.verification import Verification, verify

@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 
 from mercygen import __version__
-from mercygen.codegen.model import Model, load_events, load_model
 from mercygen.codegen.render import core_files, render
 from mercygen.errors import unknown
-from mercygen.exports.can_frames import can_settings
-from mercygen.manifest import GeneratedCode, Manifest, relative_path, sha256, write_folder
-from mercygen.settings import Settings
-from mercygen.verify.self_test import self_test_source
+from mercygen.language.model import Model
+from mercygen.project.manifest import GeneratedCode, Manifest, relative_path, sha256, write_folder
+from mercygen.project.models import load_events, load_model
+from mercygen.project.self_test import self_test_source
+from mercygen.project.settings import Settings
 
 # Each kind's module has `export(kind, model, settings)`, which gives files by name.
 EXPORTS = {"fmi2": "fmu", "fmi3": "fmu", "simulink": "simulink", "a2l": "a2l", "dbc": "dbc", "node": "node"}
@@ -66,5 +66,5 @@ def _effective(settings: Settings, model: Model, events: Model, folder: Path) ->
         "options": {name: option.value for name, option in model.program.options.items()},
         "parameters": model.plain_parameters,
         "events": events.plain_parameters,
-        "can": msgspec.to_builtins(can_settings(settings)),
+        "can": msgspec.structs.asdict(settings.can),
     }

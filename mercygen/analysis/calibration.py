@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from mercygen.backends.mixture import Mixture, Reals, speeds
+from mercygen.analysis.bmm.mixture import Mixture, Reals, speeds
 from mercygen.errors import InputError
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 
 ALGORITHM = "mercy-2016"
 PAPER = Mixture(0.55, 1.13, 0.90, 30.09, 3792.20, 0.10)

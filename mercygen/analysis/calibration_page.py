@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import ndtr
 
+from mercygen.analysis.bmm.mixture import Mixture, Reals
 from mercygen.analysis.calibration import PAPER, Calibration
-from mercygen.backends.mixture import Mixture, Reals
 from mercygen.report.page import Block, Page, Picture, Section, Table
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mercygen.analysis.bmm.mixture import Mixture, Reals
 from mercygen.backends.base import Array
-from mercygen.backends.mixture import Mixture, Reals
 from mercygen.classifier import classify
 from mercygen.models.labels import FIXATION, SACCADE
 

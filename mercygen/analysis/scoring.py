@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mercygen.backends.mixture import speeds
+from mercygen.analysis.bmm.mixture import speeds
 from mercygen.classifier import Classifier
 from mercygen.errors import InputError
 from mercygen.logs import find_logs, load_recordings
 from mercygen.logs.trace import Flags, Indices, Labels, Reals
 from mercygen.models.labels import FIXATION, SACCADE
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 
 # x, y and the true labels of one recording, at the model's rate.
 Labelled = tuple[Reals, Reals, Labels]

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from mercygen.backends.mixture import Reals
+from mercygen.analysis.bmm.mixture import Reals
 
 INNER = (2.5, 97.5)  # percentiles
 MAX_EXACT = 10_000  # the product of two groups' sizes

@@ -7,14 +7,14 @@ from itertools import islice
 
 import numpy as np
 
+from mercygen.analysis.bmm.mixture import Mixture, Reals, speeds
 from mercygen.analysis.statistics import Comparison, compare_groups, inner_mean, normality
 from mercygen.analysis.study_table import Drive, name_key
-from mercygen.backends.mixture import Mixture, Reals, speeds
 from mercygen.classifier import Classifier, Result
 from mercygen.errors import InputError, unknown
 from mercygen.logs import Recording, load_recordings
 from mercygen.models.labels import NO_DECISION, STATUS_OK
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 
 STATISTICS: dict[str, Callable[[Reals], float]] = {
     "mean": np.mean,

@@ -10,7 +10,7 @@ from mercygen.analysis.scoring import Labelled, Score, compare, score
 from mercygen.classifier import Classifier, Result
 from mercygen.logs.trace import Labels
 from mercygen.models.labels import FIXATION
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 
 # Recall, precision and F1.
 PAPER_ROWS = {"I-DT": (0.73, 0.66, 0.69), "BMM": (0.86, 0.67, 0.75), "MERCY": (0.91, 0.75, 0.82)}

@@ -1,9 +1,9 @@
 """Ways to run a model on samples."""
 
 from mercygen.backends.base import Backend
-from mercygen.backends.compiler import find_compiler
-from mercygen.codegen.model import Model
 from mercygen.errors import unknown
+from mercygen.language.model import Model
+from mercygen.toolchain.compiler import find_compiler
 
 BACKENDS = ("auto", "python", "numba", "c")
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mercygen.codegen.model import Model
-from mercygen.codegen.tree import Field
+from mercygen.language.model import Model
+from mercygen.language.tree import Field
 
 Array = NDArray[Any]
 Records = NDArray[np.void]

@@ -10,10 +10,10 @@ from types import ModuleType
 import numpy as np
 
 from mercygen.backends.base import Array, Records, TracingBackend
-from mercygen.backends.cache import cached, digest, generator_digest
-from mercygen.codegen.model import Model
 from mercygen.codegen.render import render
 from mercygen.files import write_atomically
+from mercygen.language.model import Model
+from mercygen.toolchain.cache import cached, digest, generator_digest
 
 _modules: dict[str, ModuleType] = {}
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from mercygen.backends.base import Array
 from mercygen.backends.native import C_TYPES, NativeBackend, addresses, kernel, pointer, processor_flags
-from mercygen.codegen.model import Model
-from mercygen.codegen.tree import Field
+from mercygen.language.model import Model
+from mercygen.language.tree import Field
 
 GROUPS = 3  # vectors in flight, which hide each other's latency
 MIN_LANES = 4

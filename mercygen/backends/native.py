@@ -10,12 +10,12 @@ import cffi
 import numpy as np
 
 from mercygen.backends.base import Array, Backend
-from mercygen.backends.cache import cached, generator_digest
-from mercygen.backends.compiler import LIBRARY_SUFFIX, host_compiler
-from mercygen.codegen.model import Model
 from mercygen.codegen.render import core_files, render
-from mercygen.codegen.tree import Field
 from mercygen.errors import ToolError
+from mercygen.language.model import Model
+from mercygen.language.tree import Field
+from mercygen.toolchain.cache import cached, generator_digest
+from mercygen.toolchain.compiler import LIBRARY_SUFFIX, host_compiler
 
 # None of these changes a bit. They free the compiler from errno and floating-point traps.
 _FLAGS = ("-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mercygen.backends.base import Array, Records, TracingBackend
-from mercygen.codegen.model import Model
+from mercygen.language.model import Model
 
 
 class ReferenceBackend(TracingBackend):

@@ -14,7 +14,7 @@ from mercygen.cli.log_options import LogOptions, with_log_options
 
 if TYPE_CHECKING:
     from mercygen.batch import LogSummary
-    from mercygen.settings import Settings
+    from mercygen.project.settings import Settings
 
 
 @with_log_options

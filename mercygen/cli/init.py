@@ -19,7 +19,7 @@ def command(
     """Write a commented configuration."""
     from mercygen.configuration import write_config
     from mercygen.files import check_outputs
-    from mercygen.settings import load_settings
+    from mercygen.project.settings import load_settings
 
     check_outputs([output], [model])
     write_config(output, load_settings(algorithm=algorithm, model=model, dtype=dtype, rate=rate), force)

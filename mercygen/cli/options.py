@@ -8,8 +8,8 @@ from typer import Option
 from mercygen.errors import InputError
 
 if TYPE_CHECKING:
-    from mercygen.manifest import GeneratedCode
-    from mercygen.settings import Settings
+    from mercygen.project.manifest import GeneratedCode
+    from mercygen.project.settings import Settings
 
 _MODEL, _REPORTS = "Model", "Reports"
 
@@ -43,7 +43,7 @@ HtmlFile = Annotated[Path | None, Option("--html", help="Write an HTML report.",
 
 def config_file(config: Path | None) -> Path | None:
     """The configuration that a command reads: the one named, or else `mercy.toml` in this folder."""
-    from mercygen.settings import DEFAULT_FILE
+    from mercygen.project.settings import DEFAULT_FILE
 
     return DEFAULT_FILE if config is None and DEFAULT_FILE.is_file() else config
 
@@ -52,7 +52,7 @@ def settings_from(
     config: Path | None, parameters: list[str] | None = None, **overrides: object
 ) -> "Settings":
     """The settings of a command: its configuration file, and over that its options."""
-    from mercygen.settings import load_settings
+    from mercygen.project.settings import load_settings
 
     path = config_file(config)
     if path != config:

@@ -10,7 +10,7 @@ from mercygen.cli.log_options import LogOptions, with_log_options
 from mercygen.errors import InputError
 
 if TYPE_CHECKING:
-    from mercygen.manifest import GeneratedCode
+    from mercygen.project.manifest import GeneratedCode
 
 _INTERRUPTED = 130
 _TARGETS = (
@@ -55,12 +55,13 @@ def command(
     """Play gaze to the generated C in real time, and check every answer's bits and timing."""
     import msgspec
 
-    from mercygen.codegen.model import load_model
     from mercygen.files import check_outputs
     from mercygen.hil_harness import report
     from mercygen.hil_harness.run import code_to_replay
     from mercygen.hil_harness.suite import plan_suite, replay_suite
-    from mercygen.manifest import open_code
+    from mercygen.project.manifest import open_code
+    from mercygen.project.models import load_model
+    from mercygen.project.tables.base import changed, set_keys
     from mercygen.report import machine, page, terminal
 
     settings = options.settings_from(
@@ -69,9 +70,15 @@ def command(
     budgets = _given(
         step_ms=step_ms, round_trip_ms=round_trip_ms, lateness_ms=lateness_ms, deadline_misses=deadline_misses
     )
-    table = settings.replay | _given(target=target, duration=duration, speed=speed)
-    if isinstance(earlier := table.get("budgets", {}), dict):
-        table["budgets"] = earlier | budgets
+    limits = changed(settings.replay.budgets, "Bad budget", **budgets)
+    table = changed(
+        settings.replay,
+        "Bad replay setting",
+        target=target,
+        duration=duration,
+        speed=speed,
+        budgets=set_keys(limits),
+    )
     settings = msgspec.structs.replace(settings, replay=table)
     opened = open_code(code, model) if code else None
     if opened:
@@ -82,7 +89,7 @@ def command(
     inputs = [
         *suite,
         options.config_file(config),
-        Path(dbc) if isinstance(dbc := settings.logs.get("dbc"), str) else None,
+        Path(dbc) if (dbc := settings.logs.dbc) else None,
         *(opened.paths() if opened else load_model(settings).program.sources),
     ]
     check_outputs([json, junit, html, *suite.values()], inputs)

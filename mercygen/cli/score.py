@@ -10,7 +10,7 @@ from mercygen.cli.log_options import LogOptions, with_log_options
 from mercygen.errors import InputError
 
 if TYPE_CHECKING:
-    from mercygen.settings import Settings
+    from mercygen.project.settings import Settings
 
 _MEASURES = {
     "precision": "Precision",
@@ -82,7 +82,7 @@ def _rivals(settings: "Settings", algorithms: list[str], model: Path | None) -> 
     """What to score, by name. In a comparison, the configuration tunes only its own algorithm."""
     from msgspec.structs import replace
 
-    from mercygen.codegen.model import ALGORITHMS, HOST_ONLY
+    from mercygen.project.models import ALGORITHMS, HOST_ONLY
 
     names = [name for each in algorithms for name in ([*ALGORITHMS, *HOST_ONLY] if each == "all" else [each])]
     rivals = {name: replace(settings, algorithm=name, model=None) for name in names}

@@ -43,14 +43,14 @@ def command(
     """Build the generated files as they stand, and compare every bit with Python and Numba."""
     import msgspec
 
-    from mercygen.backends.compiler import split_command
     from mercygen.errors import ToolError
     from mercygen.files import check_outputs
     from mercygen.logs import find_logs, load_recordings
-    from mercygen.manifest import open_code
+    from mercygen.project.manifest import open_code
     from mercygen.report.machine import write_json, write_junit
     from mercygen.report.page import write_html
     from mercygen.report.terminal import progress_bar, show_blocks, show_verdict
+    from mercygen.toolchain.compiler import split_command
     from mercygen.verify import summary
     from mercygen.verify.catalogue import select_targets
     from mercygen.verify.verification import verify

@@ -1,1 +1,1 @@
-"""From a model in the subset to a typed tree, and from there to C and Numba."""
+"""Print a typed tree as C, SIMD lanes and Numba, and fill the templates."""

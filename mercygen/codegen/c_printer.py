@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from mercygen.codegen import c_text, tree
-from mercygen.codegen.tree import Block, Expression, Field, Function, Reference, Scalar, Struct, Variable
+from mercygen.codegen import c_text
+from mercygen.language import tree
+from mercygen.language.tree import Block, Expression, Field, Function, Reference, Scalar, Struct, Variable
 
 _SPELLING = {"and": "&&", "or": "||", "not": "!", "//": "/"}
 # Operators that chain from the left without parentheses. All other nesting gets them, as MISRA asks.

@@ -7,8 +7,9 @@ the scalar one, so the bits are too. Integers and booleans take lanes as wide as
 from collections.abc import Iterator
 from itertools import count
 
-from mercygen.codegen import c_text, tree
-from mercygen.codegen.tree import Block, Expression, Function, Reference, Scalar, Struct, Variable
+from mercygen.codegen import c_text
+from mercygen.language import tree
+from mercygen.language.tree import Block, Expression, Function, Reference, Scalar, Struct, Variable
 
 _SPELLING = {"and": "&", "or": "|", "not": "~", "//": "/"}
 

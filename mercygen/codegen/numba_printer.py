@@ -5,8 +5,8 @@ Numba widens every plain literal and every integer operation to 64 bits, so each
 
 from collections.abc import Iterator
 
-from mercygen.codegen import tree
-from mercygen.codegen.tree import Block, Expression, Function, Reference
+from mercygen.language import tree
+from mercygen.language.tree import Block, Expression, Function, Reference
 
 
 def definition(function: Function) -> str:

@@ -4,9 +4,10 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from mercygen import __version__
-from mercygen.codegen import c_text, lanes_printer, numba_printer, tree
+from mercygen.codegen import c_text, lanes_printer, numba_printer
 from mercygen.codegen.c_printer import CPrinter
-from mercygen.codegen.model import Model, plain
+from mercygen.language import tree
+from mercygen.language.model import Model, plain
 
 if TYPE_CHECKING:
     import jinja2

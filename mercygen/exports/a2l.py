@@ -1,10 +1,10 @@
 """`--export a2l`: the ASAP2 description, and the C of the instance that it describes."""
 
-from mercygen.codegen.model import Model
 from mercygen.codegen.render import render
-from mercygen.codegen.tree import U8, U32, Field
 from mercygen.exports.text import bounds, one_line
-from mercygen.settings import Settings
+from mercygen.language.model import Model
+from mercygen.language.tree import U8, U32, Field
+from mercygen.project.settings import Settings
 
 MAX_TEXT_BYTES = 255
 TYPES = {

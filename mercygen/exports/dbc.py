@@ -2,11 +2,11 @@
 
 import zlib
 
-from mercygen.codegen.model import Model
 from mercygen.codegen.render import render
-from mercygen.exports import can_frames
 from mercygen.exports.text import bounds, one_line
-from mercygen.settings import Settings
+from mercygen.language.model import Model
+from mercygen.project.settings import Settings
+from mercygen.wire import can_frames
 
 MAX_NAME_LENGTH = 32
 

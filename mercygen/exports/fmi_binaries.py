@@ -5,10 +5,10 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from mercygen.backends.cache import cached
-from mercygen.backends.compiler import Compiler, zig
 from mercygen.errors import ToolError
 from mercygen.files import write_scratch_files
+from mercygen.toolchain.cache import cached
+from mercygen.toolchain.compiler import Compiler, zig
 
 FOLDERS = {
     "fmi2": {".so": "linux64", ".dll": "win64"},

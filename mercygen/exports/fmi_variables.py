@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mercygen.codegen.model import Model, plain
-from mercygen.codegen.tree import BOOL, SCALARS, Field
 from mercygen.exports.text import bounds, explained, one_line
+from mercygen.language.model import Model, plain
+from mercygen.language.tree import BOOL, SCALARS, Field
 
 _INTEGERS = [f"{sign}Int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "U")]
 TYPES = {

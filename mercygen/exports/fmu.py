@@ -7,13 +7,13 @@ import zipfile
 from collections.abc import Mapping
 
 from mercygen import __version__
-from mercygen.codegen.model import Model
 from mercygen.codegen.render import core_files, render
 from mercygen.exports.fmi_binaries import binaries, header_folder
 from mercygen.exports.fmi_variables import TYPES, variables
 from mercygen.exports.text import one_line
-from mercygen.settings import Settings
-from mercygen.verify.self_test import self_test_source
+from mercygen.language.model import Model
+from mercygen.project.self_test import self_test_source
+from mercygen.project.settings import Settings
 
 
 def export(kind: str, model: Model, settings: Settings) -> dict[str, str | bytes]:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mercygen.codegen.model import Model
 from mercygen.codegen.render import render
-from mercygen.codegen.tree import Field
 from mercygen.errors import InputError
 from mercygen.exports import dbc
-from mercygen.exports.can_frames import Bus, describe_bus
-from mercygen.settings import Settings
+from mercygen.language.model import Model
+from mercygen.language.tree import Field
+from mercygen.project.settings import Settings
+from mercygen.wire.can_frames import Bus, describe_bus
 
 # Those with `model` in their name are generated. The others are copied from c_runtime.
 _CORE = ("rig_frame.h", "rig_frame.c", "rig_node.h", "rig_node.c", "rig_model.h", "rig_model.c")

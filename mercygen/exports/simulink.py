@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mercygen.codegen.model import Model, plain
 from mercygen.codegen.render import render
-from mercygen.codegen.tree import BOOL, U32, Field
 from mercygen.exports.text import one_line
-from mercygen.settings import Settings
+from mercygen.language.model import Model, plain
+from mercygen.language.tree import BOOL, U32, Field
+from mercygen.project.settings import Settings
 
 _CHECK = Field("CHECK", U32, "0, or the number of the first parameter that is out of range.")
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mercygen.codegen.model import plain
-from mercygen.codegen.tree import Field
+from mercygen.language.model import plain
+from mercygen.language.tree import Field
 
 
 def one_line(text: str) -> str:

@@ -10,14 +10,12 @@ from operator import eq
 from pathlib import Path
 from typing import Any
 
-from msgspec import field
 from msgspec.structs import replace
 
 from mercygen.errors import InputError, unknown
-from mercygen.logs.options import USUAL_UNITS, LogOptions, TimeUnit
-from mercygen.settings import Table, read_table
-
-Names = str | tuple[str, ...]
+from mercygen.logs.options import USUAL_UNITS
+from mercygen.project.tables.base import read_table
+from mercygen.project.tables.logs import Format, LogOptions, Names, TimeUnit, several
 
 PLAIN = "table"
 _LONGEST_NAME = 200
@@ -30,38 +28,6 @@ _TIME_UNITS: dict[str, TimeUnit] = {
 }
 _UNITS = "|".join([*_TIME_UNITS, "px", "pix", "pixels?", "deg", "degrees", "rad", "norm", "mm"])
 _TIME_UNITS |= dict.fromkeys(["min", "minutes"], "min")  # not in _UNITS, since `x_min` is not x
-
-
-class Format(Table, frozen=True, kw_only=True):
-    """One tracker's table: an entry of formats.toml, or a user's `[formats.NAME]`."""
-
-    title: str = ""
-    requires: Names = ()
-    time: Names
-    time_unit: TimeUnit | tuple[TimeUnit, ...] = ()
-    x: Names
-    y: Names
-    z: Names = ()
-    radians: bool = False
-    not_gaze: Names = ()
-    eyes: tuple[str, str] = ("left", "right")
-    valid: Names = ()
-    minimum: dict[str, float] = field(default_factory=dict)
-    maximum: dict[str, float] = field(default_factory=dict)
-    lost_when: dict[str, Names] = field(default_factory=dict)
-    lost_at: float | None = None
-    stray: float = 0.0
-    samples: dict[str, Names] = field(default_factory=dict)
-    skip_empty: bool = False
-    label: Names = ()
-    recording: Names = ()
-
-    def __post_init__(self) -> None:
-        if len(several(self.x)) != len(several(self.y)) or len(several(self.z)) not in (
-            0,
-            len(several(self.x)),
-        ):
-            raise ValueError("x, y and z must list the same number of columns")
 
 
 @dataclass(frozen=True)
@@ -110,9 +76,9 @@ class Layout:
 class Formats:
     """The formats to try on a log, with the user's options over each."""
 
-    def __init__(self, options: LogOptions, own: Mapping[str, Any]) -> None:
+    def __init__(self, options: LogOptions, own: Mapping[str, Format]) -> None:
         self.options = options
-        known = {name: read_table(table, Format, f"[formats.{name}]") for name, table in own.items()}
+        known = dict(own)
         known |= {name: table for name, table in _built_in().items() if name not in known}
         if options.format is not None and options.format not in known:
             raise unknown("log format", options.format, known)
@@ -287,11 +253,6 @@ class _Header:
             self.rules(table.maximum, float, eye, axes[0]),
             self.rules(table.lost_when, several, eye, axes[0]),
         )
-
-
-def several(names: Names) -> tuple[str, ...]:
-    """A key that takes one value or a list, as a list."""
-    return (names,) if isinstance(names, str) else names
 
 
 @cache

@@ -1,11 +1,7 @@
-"""The `[logs]` table of the configuration, and the limits on what is read."""
-
-from typing import Annotated, Literal
-
-from msgspec import Meta
+"""The limits on what is read, and the units of time."""
 
 from mercygen.errors import InputError
-from mercygen.settings import Table
+from mercygen.project.tables.logs import TimeUnit
 
 MAX_BYTES = 4 << 30
 MAX_LINE_BYTES = 1 << 20
@@ -15,7 +11,6 @@ MAX_RECORDINGS = 100_000
 MAX_EXPANSION = 100  # real logs pack to between a fifth and a thirtieth
 ALWAYS_UNPACKED_BYTES = 16 << 20
 
-TimeUnit = Literal["min", "s", "ms", "us", "100ns", "ns"]
 USUAL_UNITS: tuple[TimeUnit, ...] = ("s", "ms", "us", "ns")
 TICKS_PER_SECOND: dict[TimeUnit, float] = {
     "min": 1 / 60,
@@ -25,25 +20,6 @@ TICKS_PER_SECOND: dict[TimeUnit, float] = {
     "100ns": 1e7,
     "ns": 1e9,
 }
-
-
-class LogOptions(Table, frozen=True, kw_only=True):
-    """What the user says about a log. Whatever is None is told from its content."""
-
-    format: str | None = None
-    time: str | None = None
-    time_unit: TimeUnit | None = None
-    x: str | None = None
-    y: str | None = None
-    valid: str | None = None
-    label: str | None = None
-    recording: str | None = None
-    lost_at: float | None = None  # a sample whose x and y both have this value is lost
-    decimal: Literal[".", ","] | None = None
-    log_rate: Annotated[float, Meta(ge=1.0, le=20_000.0)] | None = None  # in place of the log's times
-    dbc: str | None = None
-    max_gap: Annotated[float, Meta(ge=0.01, le=3600.0)] = 10.0  # seconds without rows that end a recording
-    tolerance: Annotated[float, Meta(gt=0.0, le=1.0)] | None = None  # see `resample`
 
 
 def check_unpacked(unpacked: int, packed: int) -> None:

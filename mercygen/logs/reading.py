@@ -16,11 +16,13 @@ import polars as pl
 from mercygen.errors import InputError
 from mercygen.logs import arrays, text, vehicle
 from mercygen.logs.formats import Formats
-from mercygen.logs.options import MAX_BYTES, LogOptions, check_unpacked
+from mercygen.logs.options import MAX_BYTES, check_unpacked
 from mercygen.logs.resampling import resample
 from mercygen.logs.samples import Rows, to_trace
 from mercygen.logs.trace import Recording, Trace, printable
-from mercygen.settings import Settings, read_table
+from mercygen.project.settings import Settings
+from mercygen.project.tables.base import changed
+from mercygen.project.tables.logs import LogOptions
 
 RESULTS_MARK = ".mercygen-results"  # in a folder of results that lies among logs
 
@@ -61,8 +63,7 @@ def read_log(source: object, settings: Settings | None = None, **options: object
 def log_formats(settings: Settings, **options: object) -> Formats:
     """Check the `[logs]` and `[formats]` tables."""
     given = {key: str(value) if isinstance(value, PathLike) else value for key, value in options.items()}
-    values = settings.logs | {key: value for key, value in given.items() if value is not None}
-    checked = read_table(values, LogOptions, "Bad log option")
+    checked = changed(settings.logs, "Bad log option", **given)
     return Formats(checked, settings.formats) if settings.formats else _built_in_formats(checked)
 
 

@@ -8,10 +8,10 @@ import polars as pl
 
 from mercygen.errors import InputError
 from mercygen.logs import cells
-from mercygen.logs.formats import Eye, Format, Layout
-from mercygen.logs.options import LogOptions
+from mercygen.logs.formats import Eye, Layout
 from mercygen.logs.timeline import arrange, sample_rate, seconds
 from mercygen.logs.trace import Flags, Indices, Reals, Trace, printable
+from mercygen.project.tables.logs import Format, LogOptions
 
 OTHER_STREAMS = "of other streams"
 MOST_UNREADABLE = 0.05  # beyond this share, the column is the wrong one

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from mercygen.errors import InputError
-from mercygen.logs.options import MAX_RECORDINGS, TICKS_PER_SECOND, USUAL_UNITS, TimeUnit
+from mercygen.logs.options import MAX_RECORDINGS, TICKS_PER_SECOND, USUAL_UNITS
 from mercygen.logs.trace import Flags, Indices, Reals
+from mercygen.project.tables.logs import TimeUnit
 
 RESTART = 1.0  # seconds; a clock that goes back by more has started again
 CALENDAR = 1e8  # seconds; a clock beyond this counts from a date

@@ -8,25 +8,18 @@ from pathlib import Path
 
 import msgspec
 
-from mercygen.backends.compiler import Compiler, split_command, zig
-from mercygen.backends.cortex_m import CORES
 from mercygen.errors import InputError, ToolError, unknown
-from mercygen.settings import Settings, Table, read_table
+from mercygen.project.settings import Settings
+from mercygen.project.tables.base import set_keys
+from mercygen.project.tables.targets import Recipe
+from mercygen.toolchain.compiler import Compiler, split_command, zig
+from mercygen.toolchain.cortex_m import CORES
 from mercygen.verify.cross import CortexTarget, ProgramTarget
 from mercygen.verify.evidence import NotInstalled
 from mercygen.verify.targets import Target
 
 GET_EXTRA = 'In the mercygen checkout, run: pip install ".[targets]"'
 ALWAYS = ("host", "numba")
-
-
-class Recipe(Table, frozen=True, kw_only=True):
-    """One `[targets.NAME]` table. Under a built-in name, it changes only the keys that it has."""
-
-    compiler: str = ""  # takes GCC's options; with those that choose the processor
-    flags: str = "-O2"
-    runner: str = ""  # the program's path is added to it
-    emulator: str = ""  # a Cortex-M core, in the runner's place
 
 
 # Without errno the square root is one instruction. Contraction is left on: the source must stop it.
@@ -96,9 +89,8 @@ def find_target(name: str, settings: Settings) -> Target | None:
 
 def _recipes(settings: Settings) -> dict[str, Recipe]:
     recipes = dict(BUILT_IN)
-    for name, table in settings.targets.items():
+    for name, recipe in settings.targets.items():
         where = f"[targets.{name}]"
-        recipe = read_table(table, Recipe, where)
         if name in (*ALWAYS, "all"):
             raise InputError(f"{where}: this name is taken. For the host, use --cc and --cflags.")
         if recipe.runner and recipe.emulator:
@@ -107,7 +99,7 @@ def _recipes(settings: Settings) -> dict[str, Recipe]:
             raise unknown(f"emulator in {where}:", recipe.emulator, CORES)
         if name in BUILT_IN:
             replaced = {"runner": "", "emulator": ""} if recipe.runner or recipe.emulator else {}
-            recipe = msgspec.structs.replace(BUILT_IN[name], **(replaced | table))
+            recipe = msgspec.structs.replace(BUILT_IN[name], **(replaced | set_keys(recipe)))
         if not recipe.compiler.strip():
             raise InputError(f'{where} needs a compiler, such as compiler = "powerpc-linux-gnu-gcc -static".')
         recipes[name] = recipe
@@ -122,7 +114,7 @@ def _target(name: str, recipe: Recipe, cflags: Sequence[str]) -> Target:
             raise NotInstalled(f"It needs zig. {GET_EXTRA}")
     else:
         compiler = Compiler((_locate(program),))
-    flags = [*processor, *split_command(recipe.flags), *cflags]
+    flags = [*processor, *split_command("-O2" if recipe.flags is None else recipe.flags), *cflags]
     if program == "zig":
         flags.append("-fno-sanitize=undefined")  # unoptimised, it would link its own sanitizer
     if recipe.emulator:

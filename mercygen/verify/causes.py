@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from mercygen import __version__
-from mercygen.codegen.model import Model
+from mercygen.backends.script import Words
 from mercygen.codegen.render import core_files
 from mercygen.errors import ToolError
-from mercygen.manifest import GeneratedCode
+from mercygen.language.model import Model
+from mercygen.project.manifest import GeneratedCode
 from mercygen.verify.compare import Mismatch
 from mercygen.verify.cross import LIBGCC_REPAIR, CortexTarget
-from mercygen.verify.script import Words
 from mercygen.verify.targets import FLUSH_TO_ZERO, CompiledTarget, Crash, NumbaTarget, Target
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mercygen.codegen.tree import U32, Field, Unit
-from mercygen.verify.script import Operation, Words, result_cells, values_of
+from mercygen.backends.script import Operation, Words, result_cells, values_of
+from mercygen.language.tree import U32, Field, Unit
 from mercygen.verify.stimuli import Stimulus
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mercygen.backends.compiler import Compiler
-from mercygen.codegen.model import Model
 from mercygen.errors import ToolError
-from mercygen.manifest import GeneratedCode
+from mercygen.language.model import Model
+from mercygen.project.manifest import GeneratedCode
+from mercygen.toolchain.compiler import Compiler
 from mercygen.verify.cross import program_files
 from mercygen.verify.evidence import Evidence, NotInstalled, run_tool, scratch
 from mercygen.verify.stimuli import built_in

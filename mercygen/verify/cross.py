@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mercygen.backends import cortex_m, thumb
-from mercygen.backends.compiler import Compiler
-from mercygen.codegen.model import Model
+from mercygen.backends import script
+from mercygen.backends.script import Words
 from mercygen.codegen.render import render
-from mercygen.manifest import GeneratedCode
-from mercygen.verify import script
-from mercygen.verify.script import Words
+from mercygen.language.model import Model
+from mercygen.project.manifest import GeneratedCode
+from mercygen.toolchain import cortex_m, thumb
+from mercygen.toolchain.compiler import Compiler
 from mercygen.verify.targets import (
     MAX_PLAY_SECONDS,
     CompiledTarget,

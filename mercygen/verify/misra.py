@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
-from mercygen.codegen.model import Model
-from mercygen.manifest import GeneratedCode
+from mercygen.language.model import Model
+from mercygen.project.manifest import GeneratedCode
 from mercygen.verify.evidence import Evidence, NotInstalled, run_tool, scratch
 
 # All of these rules are advisory. A finding under any other rule fails, whatever its category.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mercygen.backends.base import Array
-from mercygen.codegen import tree
+from mercygen.language import tree
 
 Scope = dict[str, Any]
 Site = tuple[int, ...]  # the calls that lead to a condition, then the condition

@@ -3,10 +3,10 @@
 import re
 import shutil
 
-from mercygen.codegen.model import Model
 from mercygen.codegen.render import render
-from mercygen.codegen.tree import BOOL
-from mercygen.manifest import GeneratedCode
+from mercygen.language.model import Model
+from mercygen.language.tree import BOOL
+from mercygen.project.manifest import GeneratedCode
 from mercygen.verify.evidence import Evidence, NotInstalled, run_tool, scratch
 
 # Keeping paths apart, and remembering copies, lets a guard on abs(x) bound x.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mercygen.backends.base import Array
-from mercygen.codegen import tree
+from mercygen.language import tree
 from mercygen.verify.operands import Steps, start_cells
 
 GENERATIONS = 12

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from mercygen import simulate
+from mercygen.backends import script
 from mercygen.backends.base import Array, Records
-from mercygen.backends.cache import cached, generator_digest
 from mercygen.backends.reference import ReferenceBackend
-from mercygen.codegen import tree
-from mercygen.codegen.model import Model
-from mercygen.codegen.tree import Field, Struct
-from mercygen.verify import script
+from mercygen.backends.script import Operation, Words
+from mercygen.language import tree
+from mercygen.language.model import Model
+from mercygen.language.tree import Field, Struct
+from mercygen.toolchain.cache import cached, generator_digest
 from mercygen.verify.operands import Steps, start_cells
-from mercygen.verify.script import Operation, Words
 from mercygen.verify.search import near_ties
 
 STRETCH = 750  # steps of each kind of signal: 30 s at 25 Hz

@@ -9,7 +9,7 @@ import numpy as np
 from mercygen.classifier import Classifier
 from mercygen.codegen.c_printer import CPrinter
 from mercygen.logs import Recording
-from mercygen.manifest import GeneratedCode, sha256
+from mercygen.project.manifest import GeneratedCode, sha256
 from mercygen.report.machine import Case
 from mercygen.report.page import Block, Listing, Page, Section, Table
 from mercygen.verify.misra import DEVIATIONS

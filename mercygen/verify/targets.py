@@ -10,13 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from mercygen.backends.compiler import LIBRARY_SUFFIX, Compiler
-from mercygen.codegen.model import Model
+from mercygen.backends import script
+from mercygen.backends.script import Words
 from mercygen.codegen.render import render
 from mercygen.errors import ToolError
-from mercygen.manifest import GeneratedCode
-from mercygen.verify import script
-from mercygen.verify.script import Words
+from mercygen.language.model import Model
+from mercygen.project.manifest import GeneratedCode
+from mercygen.toolchain.compiler import LIBRARY_SUFFIX, Compiler
 
 MAX_PLAY_SECONDS = 120
 FLUSH_TO_ZERO = "-DPROBE_FLUSH_TO_ZERO"  # makes the probe put the processor into that mode

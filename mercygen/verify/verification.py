@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mercygen.backends.compiler import BuildError, host_compiler
+from mercygen.backends import script
 from mercygen.backends.reference import ReferenceBackend
-from mercygen.codegen.model import Model
+from mercygen.backends.script import Operation, Words
 from mercygen.errors import InputError
+from mercygen.language.model import Model
 from mercygen.logs import Recording
-from mercygen.manifest import GeneratedCode, open_code
+from mercygen.project.manifest import GeneratedCode, open_code
 from mercygen.report.terminal import Progress
-from mercygen.verify import script
+from mercygen.toolchain.compiler import BuildError, host_compiler
 from mercygen.verify.causes import likely_cause
 from mercygen.verify.compare import Mismatch, compare, range_breach
 from mercygen.verify.coverage import check_coverage
@@ -22,7 +23,6 @@ from mercygen.verify.cross import CortexPlayer, Cost
 from mercygen.verify.evidence import Evidence, NotInstalled
 from mercygen.verify.misra import check_misra
 from mercygen.verify.proof import check_proof
-from mercygen.verify.script import Operation, Words
 from mercygen.verify.stimuli import Stimulus, built_in, cold_start
 from mercygen.verify.stress import flush_to_zero, sanitizers
 from mercygen.verify.targets import Crash, HostTarget, NumbaTarget, Player, Target

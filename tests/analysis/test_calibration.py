@@ -76,7 +76,7 @@ def test_keeps_the_users_settings_and_edits(cli, write_log):
     log = write_log("a.csv", DRIVE.x, DRIVE.y)
     Path("mercy.toml").write_text('algorithm = "mercy-2016"\nparameters.window = 5.0\nlogs.max_gap = 3.0\n')
     assert cli("calibrate", log).status == 0
-    assert load_settings("calibrated.toml").logs == {"max_gap": 3.0}
+    assert load_settings("calibrated.toml").logs.max_gap == 3.0
     assert load_settings("calibrated.toml").parameters["window"] == 5.0
     assert cli("calibrate", log, "-o", "mercy.toml", "--force").status == 2
 

@@ -3,9 +3,10 @@ import pytest
 from models_in_docs import USER_MODEL
 
 import mercygen
-from mercygen.backends import compiler, lanes, make_backend, native, resolve_backend
-from mercygen.codegen.model import load_model
-from mercygen.settings import Settings
+from mercygen.backends import lanes, make_backend, native, resolve_backend
+from mercygen.project.models import load_model
+from mercygen.project.settings import Settings
+from mercygen.toolchain import compiler
 
 DRIVE = mercygen.simulate_drive(40)
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from models_in_docs import USER_MODEL
 
-from mercygen.backends.compiler import find_compiler, host_compiler, zig
-from mercygen.codegen.model import ALGORITHMS
 from mercygen.configuration import write_config
 from mercygen.files import write_atomically
 from mercygen.generation import generate
-from mercygen.settings import Settings, load_settings
+from mercygen.project.models import ALGORITHMS
+from mercygen.project.settings import Settings, load_settings
+from mercygen.toolchain.compiler import find_compiler, host_compiler, zig
 
 WARNINGS = ["-Wall", "-Wextra", "-pedantic", "-Wconversion", "-Wdouble-promotion", "-Werror"]
 
@@ -169,10 +169,10 @@ def test_the_commented_defaults_of_init_are_the_real_ones(cli, source):
 
 
 def test_a_written_configuration_reads_back_with_all_its_tables(tmp_path):
-    settings = Settings(
+    settings = load_settings(
         parameters={"window": 7.5},
         logs={"x": 'Gaze "X" 👁'},
-        formats={"cabin": {"time": "tick", "minimum": {"quality": 0.4}}},
+        formats={"cabin": {"time": "tick", "x": "h", "y": "v", "minimum": {"quality": 0.4}}},
         replay={"budgets": {"step_ms": 1.0}},
         faults=[{"kind": "freeze", "at": 1.0}, {"kind": "loss", "at": 2.0}],
     )

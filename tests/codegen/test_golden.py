@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from mercygen.codegen.model import load_model
 from mercygen.codegen.render import core_files
-from mercygen.settings import Settings
+from mercygen.project.models import load_model
+from mercygen.project.settings import Settings
 
 
 @pytest.mark.parametrize("name", ["mercy.h", "mercy.c"])

@@ -3,10 +3,10 @@ import pytest
 from random_programs import random_program
 
 from mercygen.backends import lanes, make_backend
-from mercygen.backends.compiler import host_compiler
-from mercygen.codegen.model import load_model
 from mercygen.codegen.render import core_files
-from mercygen.settings import Settings
+from mercygen.project.models import load_model
+from mercygen.project.settings import Settings
+from mercygen.toolchain.compiler import host_compiler
 
 SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 24))]
 

@@ -8,11 +8,11 @@ from models_in_docs import USER_MODEL
 
 import mercygen
 from mercygen.codegen import c_text
-from mercygen.codegen.model import load_model
-from mercygen.codegen.names import is_generated
 from mercygen.codegen.render import core_files
 from mercygen.errors import InputError
-from mercygen.settings import Settings
+from mercygen.language.names import is_generated
+from mercygen.project.models import load_model
+from mercygen.project.settings import Settings
 
 LAST_LINE = len(USER_MODEL.splitlines())
 

@@ -12,10 +12,10 @@ import pytest
 from models_in_docs import USER_MODEL
 
 from mercygen.backends import make_backend
-from mercygen.backends.compiler import LIBRARY_SUFFIX, find_compiler, zig
-from mercygen.codegen.model import Model
 from mercygen.generation import generate
-from mercygen.settings import load_settings
+from mercygen.language.model import Model
+from mercygen.project.settings import load_settings
+from mercygen.toolchain.compiler import LIBRARY_SUFFIX, find_compiler, zig
 
 AWKWARD = Path(__file__).with_name("awkward_model.py")
 LONG_PREFIX = "Driver_monitor_front_lef"

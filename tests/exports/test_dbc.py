@@ -3,7 +3,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from mercygen.exports.can_frames import Received, Receiver, checksum, describe_bus
+from mercygen.wire.can_frames import Received, Receiver, checksum, describe_bus
 
 BUSES = [
     ("default", {}),

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mercygen.backends.compiler import zig
 from mercygen.exports import fmi_binaries
 from mercygen.exports.fmi_binaries import FOLDERS, header_folder
+from mercygen.toolchain.compiler import zig
 
 fmpy = pytest.importorskip("fmpy")
 pytestmark = pytest.mark.skipif(

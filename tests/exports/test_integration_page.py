@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mercygen.exports.can_frames import CanSettings
-from mercygen.manifest import open_code
-from mercygen.settings import read_table
+from mercygen.project.manifest import open_code
+from mercygen.project.tables.base import read_table
+from mercygen.project.tables.can import CanSettings
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="runs Linux programs")]
 

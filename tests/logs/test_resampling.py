@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mercygen.errors import InputError
 from mercygen.logs import load_recordings, read_log, resample
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 
 
 def steps_of(t, x=None, rate=25, **options):

@@ -7,7 +7,7 @@ from logs.gaze_logs import COUNT, TRACKERS, as_bytes, assert_is_the_drive, lines
 
 from mercygen.errors import InputError
 from mercygen.logs import find_logs, read_log
-from mercygen.settings import Settings
+from mercygen.project.settings import load_settings
 
 # samples, seconds, rate, lost, rows dropped
 REAL = {
@@ -115,10 +115,10 @@ def test_eyelink_samples_with_another_missing_value_are_lost(read, missing):
 def test_a_user_adds_a_tracker_in_the_configuration(read):
     text = lines(["tick;h;v;state"], lambda i, t, x, y, ok: f"{i * 40};{x};{y};{'on' if ok else 'Off'}", 25)
     own = {"time": "tick", "time_unit": "ms", "x": "h", "y": "v", "lost_when": {"state": "off"}}
-    trace = read(text, Settings(formats={"cabin": own}))
+    trace = read(text, load_settings(formats={"cabin": own}))
     assert trace.format == "cabin"
     assert_is_the_drive(trace)
     with pytest.raises(InputError, match=r"formats.cabin.*unknown field `lost`"):
-        read(text, Settings(formats={"cabin": own | {"lost": 0}}))
+        read(text, load_settings(formats={"cabin": own | {"lost": 0}}))
     with pytest.raises(InputError, match="Did you mean 'dikablis'"):
         read(text, format="dikabilis")

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from logs.gaze_logs import COUNT, LOST, SEEN_X, X, Y, assert_is_the_drive
 
-from mercygen.codegen.model import load_model
 from mercygen.errors import InputError
-from mercygen.exports.can_frames import describe_bus
 from mercygen.logs import read_log
-from mercygen.settings import Settings
+from mercygen.project.models import load_model
+from mercygen.project.settings import Settings
+from mercygen.wire.can_frames import describe_bus
 
 can, cantools, asammdf = map(pytest.importorskip, ("can", "cantools", "asammdf"))
 

@@ -6,8 +6,8 @@ from scipy.optimize import brentq
 from scipy.stats import norm
 
 from mercygen import Classifier, InputError, classify, load_settings, simulate_drive
-from mercygen.backends import bmm, message_passing
-from mercygen.backends.mixture import Mixture, speeds
+from mercygen.analysis.bmm import message_passing, online
+from mercygen.analysis.bmm.mixture import Mixture, speeds
 
 DRIVE = simulate_drive(60, seed=3)
 UNBROKEN = [axis[np.isfinite(DRIVE.x)] for axis in (DRIVE.x, DRIVE.y)]
@@ -94,8 +94,8 @@ def test_bmm_has_the_posteriors_of_bayespy_after_training_and_online():
     speed = speeds(*UNBROKEN)[1:213]
     centre, scale = speed[:200].mean(), speed[:200].std()
     data = (speed - centre) / scale
-    expected = bayespy_posterior(data[:200], bmm.VAGUE_PRIOR, (data[:200] > 0).astype(int))
-    np.testing.assert_allclose(bmm.train(data[:200]), expected, rtol=1e-6)
+    expected = bayespy_posterior(data[:200], online.VAGUE_PRIOR, (data[:200] > 0).astype(int))
+    np.testing.assert_allclose(online.train(data[:200]), expected, rtol=1e-6)
 
     result = classify(*UNBROKEN, algorithm="bmm", details=True)
     assert set(result.label[201:213]) == {1, 2}

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from mercygen import Classifier, Stream, classify, load_settings, read_log, simulate_drive
+from mercygen.analysis.bmm.mixture import Mixture, speeds
 from mercygen.analysis.scoring import score
-from mercygen.backends.mixture import Mixture, speeds
 from mercygen.logs import resample
 from mercygen.models.labels import (
     FIXATION,

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import mercygen
 from mercygen.backends import make_backend
-from mercygen.codegen.model import load_model
-from mercygen.settings import Settings
+from mercygen.project.models import load_model
+from mercygen.project.settings import Settings
 
 
 def paper(x, y, omega=250, variances_only=False, cap=math.inf):

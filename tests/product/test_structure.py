@@ -7,18 +7,18 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
-# A module may import from its own layer and from those below it.
-LAYERS = [
-    {"cli", "__main__"},
-    {"demo"},
-    {"hil_harness", "verify", "analysis", "report", "generation", "configuration", "exports", "batch"},
-    {"backends", "logs", "classifier", "manifest", "simulate"},
-    {"codegen"},
-    {"settings", "files", "errors", "__version__", "templates", "c_runtime"},
-    {"models"},
-    {"subset"},
-]
-DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
+# A module may import from its own layer and from those after it. Each folder is a layer of its own.
+LAYERS = """
+__main__ cli demo batch configuration comparison hil_harness analysis verify generation exports report
+classifier analysis.bmm logs simulate wire project backends toolchain codegen language models subset
+files errors templates c_runtime __version__
+""".split()  # noqa: SIM905
+
+
+def depth(module):
+    """That of the innermost layer that holds the module."""
+    holders = [layer for layer in LAYERS if f"{module}.".startswith(f"{layer}.")]
+    return LAYERS.index(max(holders, key=len))
 
 
 def imports(path):
@@ -35,9 +35,9 @@ def test_imports_run_one_way():
     upward = [
         f"{path.relative_to(ROOT)} imports {name}"
         for path in paths
-        for owner in [path.relative_to(ROOT).with_suffix("").parts[path.is_relative_to(ROOT / "mercygen")]]
+        for owner in [".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("mercygen.")]
         for name in imports(path)
-        if name.startswith("mercygen.") and DEPTH[name.split(".")[1]] < DEPTH[owner]
+        if name.startswith("mercygen.") and depth(name.removeprefix("mercygen.")) < depth(owner)
     ]
     assert len(paths) > 50 and upward == []
 

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from mercygen import generate, load_settings, simulate_drive
-from mercygen.backends.compiler import find_compiler
-from mercygen.hil_harness import Link, builds, protocol, replay
+from mercygen.hil_harness import Link, builds, replay
 from mercygen.hil_harness.links import InProcessLink
 from mercygen.logs import Recording
+from mercygen.toolchain.compiler import find_compiler
+from mercygen.wire import protocol
 
 MS = 1_000_000
 

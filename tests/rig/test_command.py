@@ -15,7 +15,8 @@ from models_in_docs import USER_MODEL
 
 from mercygen import load_settings
 from mercygen.hil_harness import run
-from mercygen.hil_harness.options import Budgets, Fault, ReplayOptions, replay_options
+from mercygen.hil_harness.options import replay_options
+from mercygen.project.tables.replay import Budgets, Fault, ReplayOptions
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -6,7 +6,8 @@ import pytest
 
 import mercygen
 from mercygen.errors import InputError
-from mercygen.hil_harness import protocol, replay
+from mercygen.hil_harness import replay
+from mercygen.wire import protocol
 
 EVERY_KIND = [
     {"kind": kind, "count": 2} for kind in ("dropout", "freeze", "outlier", "delay", "duplicate", "reset")

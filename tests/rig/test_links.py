@@ -17,9 +17,10 @@ from hypothesis import strategies as st
 from models_in_docs import USER_MODEL
 
 from mercygen import classify, generate, load_settings, read_log
-from mercygen.backends.compiler import zig
-from mercygen.hil_harness import builds, host, protocol, replay
+from mercygen.hil_harness import builds, host, replay
 from mercygen.hil_harness.targets import Targets
+from mercygen.toolchain.compiler import zig
+from mercygen.wire import protocol
 
 LOOPBACKS = ["loopback-udp", "loopback-serial", "loopback-can"]
 QEMU = pytest.param("qemu-cortex-m4f", marks=pytest.mark.slow)

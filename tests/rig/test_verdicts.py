@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mercygen.exports.node import wire_dtype
-from mercygen.hil_harness import protocol
 from mercygen.hil_harness.timing import Histogram
+from mercygen.wire import protocol
 
 
 def at(steps, change):

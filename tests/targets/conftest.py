@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 import mercygen
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 from mercygen.verify import catalogue
 
 

@@ -7,9 +7,9 @@ import pytest
 from models_in_docs import USER_MODEL
 
 import mercygen
-from mercygen.backends.compiler import host_compiler
 from mercygen.errors import ToolError
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
+from mercygen.toolchain.compiler import host_compiler
 from mercygen.verify import coverage, stress
 from mercygen.verify.evidence import NotInstalled
 from mercygen.verify.misra import check_misra

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import mercygen
-from mercygen.backends.compiler import BuildError, host_compiler
+from mercygen.backends import script
 from mercygen.backends.native import processor_flags
 from mercygen.backends.reference import ReferenceBackend
-from mercygen.settings import Settings
-from mercygen.verify import script
+from mercygen.project.settings import Settings
+from mercygen.toolchain.compiler import BuildError, host_compiler
 from mercygen.verify.stimuli import built_in
 from mercygen.verify.targets import HostTarget
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import mercygen
-from mercygen.backends import cortex_m
 from mercygen.logs import find_logs, load_recordings
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
+from mercygen.toolchain import cortex_m
 from mercygen.verify import cross
 from mercygen.verify.catalogue import BUILT_IN, select_targets
 from mercygen.verify.stimuli import built_in

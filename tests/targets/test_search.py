@@ -1,7 +1,7 @@
 from models_in_docs import USER_MODEL
 
 import mercygen
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 from mercygen.verify.verification import verify
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mercygen.backends import cortex_m, thumb
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
+from mercygen.toolchain import cortex_m, thumb
 from mercygen.verify.catalogue import find_target
 
 CALLER = "push {r4, lr}; mov r0, r1; bl other; bl f; pop {r4, pc}"

@@ -11,7 +11,7 @@ from models_in_docs import USER_MODEL
 import mercygen
 from mercygen.backends.native import processor_flags
 from mercygen.logs import Recording, find_logs, load_recordings
-from mercygen.settings import Settings
+from mercygen.project.settings import Settings
 from mercygen.verify import verification
 from mercygen.verify.verification import verify
 
@@ -150,7 +150,7 @@ def test_a_long_log_is_compared_in_parts_that_carry_the_state_on(gen, monkeypatc
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("algorithm", ["mercy", "mercy-2016"])
 def test_no_bit_differs_on_any_real_recording_with_gcc_and_zig(shared, tmp_path, require, algorithm, dtype):
-    from mercygen.backends.compiler import host_compiler
+    from mercygen.toolchain.compiler import host_compiler
     from mercygen.verify.targets import HostTarget
 
     require(shutil.which("gcc"), "gcc")

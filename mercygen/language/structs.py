@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mercygen.codegen.loader import Source
-from mercygen.codegen.names import is_identifier, name_problem
-from mercygen.codegen.tree import BOOL, SCALARS, Field, Scalar, Struct
+from mercygen.language.loader import Source
+from mercygen.language.names import is_identifier, name_problem
+from mercygen.language.tree import BOOL, SCALARS, Field, Scalar, Struct
 
 MAX_CELLS = 1024  # in all arrays. The self-test has a line for each, and compilers slow down steeply.
 

@@ -46,6 +46,7 @@ def generator_digest() -> str:
     templates = Path(str(files("mercygen.templates")))
     paths = [
         *Path(__file__).parents[1].glob("codegen/*.py"),
+        *Path(__file__).parents[1].glob("language/*.py"),
         *templates.glob("c/*"),
         *templates.glob("host/*"),
     ]

@@ -4,13 +4,13 @@ import ast
 from collections.abc import Callable
 from types import FunctionType
 
-from mercygen.codegen import tree
-from mercygen.codegen.loader import Program, Source
-from mercygen.codegen.names import is_generated, is_identifier
-from mercygen.codegen.statements import FunctionTranslator
-from mercygen.codegen.structs import read_struct
-from mercygen.codegen.tree import SCALARS, Constant, Expression, Field, Function, Reference, Struct, Unit
 from mercygen.errors import InputError
+from mercygen.language import tree
+from mercygen.language.loader import Program, Source
+from mercygen.language.names import is_generated, is_identifier
+from mercygen.language.statements import FunctionTranslator
+from mercygen.language.structs import read_struct
+from mercygen.language.tree import SCALARS, Constant, Expression, Field, Function, Reference, Struct, Unit
 
 
 def translate(program: Program, inputs: tuple[Field, ...]) -> Unit:

@@ -4,9 +4,9 @@ import numpy as np
 
 from mercygen.backends.base import Array, Records
 from mercygen.backends.reference import ReferenceBackend
-from mercygen.codegen.model import Model
+from mercygen.backends.script import to_words
 from mercygen.codegen.render import render
-from mercygen.verify.script import to_words
+from mercygen.language.model import Model
 
 STEPS = 96
 # One step of FNV-1a for each 32 bits, with a shift that carries high bits down as well.

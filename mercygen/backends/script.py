@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from mercygen.backends.base import Array, Records, TracingBackend
-from mercygen.codegen.tree import Field, Struct, Unit
+from mercygen.language.tree import Field, Struct, Unit
 
 Words = Array
 

@@ -12,19 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mercygen.codegen import numba_printer
-from mercygen.codegen.loader import MODELS, Program
-from mercygen.codegen.names import check_prefix
-from mercygen.codegen.structs import convert
-from mercygen.codegen.translator import check_variables, translate
-from mercygen.codegen.tree import BOOL, SCALARS, U8, Field, Unit
 from mercygen.errors import InputError, unknown
+from mercygen.language.loader import Program
+from mercygen.language.structs import convert
+from mercygen.language.translator import check_variables, translate
+from mercygen.language.tree import BOOL, SCALARS, U8, Field, Unit
 from mercygen.models.labels import LABELS
-from mercygen.settings import Settings
-
-ALGORITHMS = {"mercy": "mercy.py", "mercy-2016": "mercy_2016.py", "ivt": "ivt.py", "idt": "idt.py"}
-HOST_ONLY = {
-    "bmm": "its variational inference iterates until it converges, so a step has no bound on its time"
-}
 
 
 @dataclass(frozen=True)
@@ -83,43 +76,15 @@ def plain(value: np.generic) -> bool | int | float:
     return bool(value) if isinstance(value, np.bool_) else int(str(value))
 
 
-def load_model(settings: Settings) -> Model:
-    """The classifier that the settings describe."""
-    check_prefix(settings.prefix)
-    if settings.model is not None:
-        name, path = Path(settings.model).stem, Path(settings.model)
-    elif settings.algorithm in HOST_ONLY:
-        raise InputError(
-            f"{settings.algorithm} runs on the host only: {HOST_ONLY[settings.algorithm]}. "
-            "Use it with `classify` or `score`, and generate mercy instead."
-        )
-    elif settings.algorithm in ALGORITHMS:
-        name, path = settings.algorithm, MODELS / ALGORITHMS[settings.algorithm]
-    else:
-        raise unknown("algorithm", settings.algorithm, [*ALGORITHMS, *HOST_ONLY])
-    model = _load(name, settings.prefix, path, settings, settings.options, "valid")
-    label, threshold = (model.unit.output.get(name) for name in ("label", "threshold"))
-    if not (label and label.type == U8 and threshold and threshold.type.is_real):
-        raise model.program.main.error(None, "Output needs `label: UInt8` and `threshold: Real`.")
-    return model.with_parameters(settings.parameters)
-
-
-def load_events(settings: Settings) -> Model:
-    """The event detector that goes with any classifier."""
-    return _load(
-        "events", f"{settings.prefix}_events", MODELS / "events.py", settings, {}, "label"
-    ).with_parameters(settings.events)
-
-
-def _load(
-    name: str, prefix: str, path: Path, settings: Settings, options: Mapping[str, Any], last_input: str
+def load(
+    name: str, prefix: str, path: Path, dtype: str, rate: float, options: Mapping[str, Any], last_input: str
 ) -> Model:
     key = (
         name,
         prefix,
         path.absolute(),
-        settings.dtype,
-        settings.rate,
+        dtype,
+        rate,
         msgspec.json.encode(options),
         last_input,
     )

@@ -2,25 +2,24 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from mercygen.errors import InputError
+from mercygen.project.tables.base import Table, read_table
+from mercygen.project.tables.can import CanSettings
+from mercygen.project.tables.logs import Format, LogOptions
+from mercygen.project.tables.replay import Fault, ReplayOptions
+from mercygen.project.tables.targets import Recipe
 
 FORMAT_VERSION = 1
 DEFAULT_FILE = Path("mercy.toml")
 MAX_FILE_BYTES = 1 << 20
 
-Shape = TypeVar("Shape")
-
-
-class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Base of every table of the configuration, so that a misspelt key is an error."""
-
 
 class Settings(Table, frozen=True, kw_only=True):
-    """One configuration. The part that uses a table checks it, with `read_table`."""
+    """One configuration. The keys of `parameters`, `options` and `events` are the model's to check."""
 
     version: int = FORMAT_VERSION
     algorithm: str = "mercy"
@@ -28,23 +27,15 @@ class Settings(Table, frozen=True, kw_only=True):
     dtype: Literal["float32", "float64"] = "float32"
     rate: Annotated[float, msgspec.Meta(ge=1.0, le=2000.0)] = 25.0
     prefix: str = "mercy"
-    parameters: dict[str, Any] = {}
-    options: dict[str, Any] = {}
-    events: dict[str, Any] = {}
-    logs: dict[str, Any] = {}
-    formats: dict[str, Any] = {}
-    targets: dict[str, Any] = {}
-    can: dict[str, Any] = {}
-    replay: dict[str, Any] = {}
-    faults: list[dict[str, Any]] = []
-
-
-def read_table(values: object, shape: type[Shape], where: str) -> Shape:
-    """Check TOML or JSON `values` against a type. `where` starts the error message."""
-    try:
-        return msgspec.convert(values, shape)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{where}: {str(error).replace('`$.', '`')}") from None
+    parameters: dict[str, Any] = msgspec.field(default_factory=dict)
+    options: dict[str, Any] = msgspec.field(default_factory=dict)
+    events: dict[str, Any] = msgspec.field(default_factory=dict)
+    logs: LogOptions = LogOptions()
+    formats: dict[str, Format] = msgspec.field(default_factory=dict)
+    targets: dict[str, Recipe] = msgspec.field(default_factory=dict)
+    can: CanSettings = CanSettings()
+    replay: ReplayOptions = ReplayOptions()
+    faults: list[Fault] = msgspec.field(default_factory=list)
 
 
 def load_settings(config: Path | str | None = None, **overrides: object) -> Settings:
@@ -60,7 +51,16 @@ def load_settings(config: Path | str | None = None, **overrides: object) -> Sett
     for key, value in given.items():
         earlier = values.get(key)
         values[key] = earlier | value if isinstance(earlier, dict) and isinstance(value, dict) else value
-    return read_table(values, Settings, "Bad setting")
+    return _checked(values, "Bad setting")
+
+
+def _checked(values: dict[str, Any], where: str) -> Settings:
+    # msgspec does not say under which key of a mapping an error lies.
+    for group, shape in (("formats", Format), ("targets", Recipe)):
+        if isinstance(tables := values.get(group), dict):
+            for name, table in tables.items():
+                read_table(table, shape, f"{where}: [{group}.{name}]")
+    return read_table(values, Settings, where)
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -75,7 +75,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     version = values.get("version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise InputError(f"{path} has format version {version!r}; this mercygen reads {FORMAT_VERSION}.")
-    model = read_table(values, Settings, str(path)).model
+    model = _checked(values, str(path)).model
     if model is not None:
         values["model"] = str(path.parent / model)
     return values

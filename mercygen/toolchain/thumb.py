@@ -7,7 +7,7 @@ the Armv7-M Architecture Reference Manual, chapter A5.
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from mercygen.backends.cortex_m import Image
+from mercygen.toolchain.cortex_m import Image
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ the counter, and the signals follow, in whole bytes, least significant first.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
-from mercygen.codegen.model import Model
-from mercygen.codegen.tree import BOOL, U8, U32, Field
 from mercygen.errors import InputError
-from mercygen.settings import Settings, Table, read_table
+from mercygen.language.model import Model
+from mercygen.language.tree import BOOL, U8, U32, Field
+from mercygen.project.settings import Settings
+from mercygen.project.tables.can import CanSettings
 
 LAYOUT_VERSION = 1
 HEADER_BYTES = 2
@@ -36,14 +36,6 @@ _RECEIPT = (
     Field("GAZE_COUNTER", U8, "The alive counter of the last sample taken."),
     Field("GAZE_TAKEN", U8, "Bit k is set if the sample with the counter k before that one was taken."),
 )
-
-
-class CanSettings(Table, frozen=True, kw_only=True):
-    """The `[can]` table."""
-
-    base_id: Annotated[int, msgspec.Meta(ge=0)] = 0x300
-    extended: bool = False  # 29-bit identifiers
-    fd: bool = False
 
 
 @dataclass(frozen=True)
@@ -149,12 +141,8 @@ class Receiver:
         return Received.COMPLETE
 
 
-def can_settings(settings: Settings) -> CanSettings:
-    return read_table(settings.can, CanSettings, "Bad setting in [can]")
-
-
 def describe_bus(model: Model, settings: Settings) -> Bus:
-    can = can_settings(settings)
+    can = settings.can
 
     def message(name: str, offset: int, doc: str, fields: Sequence[Field]) -> Message:
         return Message(name, doc, tuple(fields), tuple(_frames(fields, can.base_id + offset, can.fd)))

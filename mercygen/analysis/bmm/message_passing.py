@@ -11,7 +11,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from mercygen.backends.mixture import Reals
+from mercygen.analysis.bmm.mixture import Reals
 
 MEAN, MEAN_PRECISION, SHAPE, RATE, COUNT = range(5)
 TOLERANCE = 1e-10

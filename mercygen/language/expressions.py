@@ -12,11 +12,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mercygen import subset
-from mercygen.codegen import tree
-from mercygen.codegen.loader import Source
-from mercygen.codegen.structs import convert, scalar_of
-from mercygen.codegen.tree import BOOL, U32, Expression, Function, Place, Reference, Scalar, Variable
 from mercygen.errors import InputError, unknown
+from mercygen.language import tree
+from mercygen.language.loader import Source
+from mercygen.language.structs import convert, scalar_of
+from mercygen.language.tree import BOOL, U32, Expression, Function, Place, Reference, Scalar, Variable
 
 _OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},

@@ -11,17 +11,19 @@ from typing import Any
 
 import msgspec
 
-from mercygen.codegen.model import Model, load_events, load_model
 from mercygen.errors import InputError
 from mercygen.files import replacing
-from mercygen.settings import Settings, Table, read_table
+from mercygen.language.model import Model
+from mercygen.project.models import load_events, load_model
+from mercygen.project.settings import Settings
+from mercygen.project.tables.base import Table, read_table
 
 FORMAT_VERSION = 1
 FILE_NAME = "manifest.json"
 MAX_FILE_BYTES = 16 << 20
 
 
-class Manifest(Table, frozen=True, kw_only=True):
+class Manifest(Table, frozen=True, kw_only=True, omit_defaults=False):
     version: int = FORMAT_VERSION
     mercygen: str
     model_hash: str

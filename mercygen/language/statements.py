@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Iterator, Mapping
 
-from mercygen.codegen import tree
-from mercygen.codegen.expressions import Expressions, Linker, Scope, Sweep
-from mercygen.codegen.loader import Source
-from mercygen.codegen.names import name_problem
-from mercygen.codegen.structs import MAX_CELLS, scalar_of
-from mercygen.codegen.tree import BOOL, U32, Block, Function, Place, Reference, Statement, Struct, Variable
+from mercygen.language import tree
+from mercygen.language.expressions import Expressions, Linker, Scope, Sweep
+from mercygen.language.loader import Source
+from mercygen.language.names import name_problem
+from mercygen.language.structs import MAX_CELLS, scalar_of
+from mercygen.language.tree import BOOL, U32, Block, Function, Place, Reference, Statement, Struct, Variable
 
 _REMEDIES: dict[type[ast.stmt], str] = {
     ast.While: "A step must take bounded time. Use `for i in range(CONSTANT)`.",

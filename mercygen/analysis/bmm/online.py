@@ -5,12 +5,13 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from mercygen.backends import message_passing
+from mercygen.analysis.bmm import message_passing
+from mercygen.analysis.bmm.mixture import Mixture, Reals, speeds
 from mercygen.backends.base import Array
-from mercygen.backends.mixture import Mixture, Reals, speeds
 from mercygen.errors import unknown
 from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE, STATUS_LOST, STATUS_OK, STATUS_WARMING_UP
-from mercygen.settings import Settings, Table, read_table
+from mercygen.project.settings import Settings
+from mercygen.project.tables.base import Table, read_table
 
 # The paper gives no priors. These are for speeds standardised by the training samples, so that the
 # tracker's unit does not matter. The Gamma's rate is small even beside the variance of a fixation

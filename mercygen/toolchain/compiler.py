@@ -11,9 +11,9 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from mercygen.backends.cache import cached
 from mercygen.errors import InputError, ToolError
 from mercygen.files import write_scratch_files
+from mercygen.toolchain.cache import cached
 
 LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 MAX_BUILD_SECONDS = 600

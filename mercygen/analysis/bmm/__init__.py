@@ -1,0 +1,1 @@
+"""The Bayesian online mixture, a baseline that runs on the host only."""

@@ -1,0 +1,1 @@
+"""Load a model, check it against the subset, build its typed tree and hash it."""

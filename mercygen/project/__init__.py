@@ -1,0 +1,1 @@
+"""Settings, the manifest, and a folder of generated code."""

@@ -1,0 +1,51 @@
+"""From settings to the models that they describe."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mercygen.errors import InputError, unknown
+from mercygen.language.loader import MODELS
+from mercygen.language.model import Model, load
+from mercygen.language.names import check_prefix
+from mercygen.language.tree import U8
+from mercygen.project.settings import Settings
+
+ALGORITHMS = {"mercy": "mercy.py", "mercy-2016": "mercy_2016.py", "ivt": "ivt.py", "idt": "idt.py"}
+HOST_ONLY = {
+    "bmm": "its variational inference iterates until it converges, so a step has no bound on its time"
+}
+
+
+def load_model(settings: Settings) -> Model:
+    """The classifier that the settings describe."""
+    check_prefix(settings.prefix)
+    if settings.model is not None:
+        name, path = Path(settings.model).stem, Path(settings.model)
+    elif settings.algorithm in HOST_ONLY:
+        raise InputError(
+            f"{settings.algorithm} runs on the host only: {HOST_ONLY[settings.algorithm]}. "
+            "Use it with `classify` or `score`, and generate mercy instead."
+        )
+    elif settings.algorithm in ALGORITHMS:
+        name, path = settings.algorithm, MODELS / ALGORITHMS[settings.algorithm]
+    else:
+        raise unknown("algorithm", settings.algorithm, [*ALGORITHMS, *HOST_ONLY])
+    model = _load(name, settings.prefix, path, settings, settings.options, "valid")
+    label, threshold = (model.unit.output.get(name) for name in ("label", "threshold"))
+    if not (label and label.type == U8 and threshold and threshold.type.is_real):
+        raise model.program.main.error(None, "Output needs `label: UInt8` and `threshold: Real`.")
+    return model.with_parameters(settings.parameters)
+
+
+def load_events(settings: Settings) -> Model:
+    """The event detector that goes with any classifier."""
+    return _load(
+        "events", f"{settings.prefix}_events", MODELS / "events.py", settings, {}, "label"
+    ).with_parameters(settings.events)
+
+
+def _load(
+    name: str, prefix: str, path: Path, settings: Settings, options: Mapping[str, Any], last_input: str
+) -> Model:
+    return load(name, prefix, path, settings.dtype, settings.rate, options, last_input)

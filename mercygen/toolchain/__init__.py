@@ -1,0 +1,1 @@
+"""Compilers, processors, the build cache and the emulator."""

@@ -32,7 +32,7 @@ class ProtectionTable(Table, frozen=True, kw_only=True):
 
 
 class BusTable(Table, frozen=True, kw_only=True):
-    dbc: str | None = None  # relative to the configuration
+    dbc: str  # relative to the configuration
     latency_ms: Milliseconds = 100.0  # an output may follow its input this much later
     inputs: dict[str, str | InputTable] = field(default_factory=dict)  # each as "Message.Signal"
     outputs: dict[str, str] = field(default_factory=dict)

@@ -1,36 +1,41 @@
 """A model's fields as the variables of FMI 2 or 3."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from mercygen.exports.text import bounds, explained, one_line
 from mercygen.language.model import Model, plain
-from mercygen.language.tree import BOOL, SCALARS, Field
+from mercygen.language.tree import BOOL, SCALARS, Field, Unit
 
 _INTEGERS = [f"{sign}Int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "U")]
 TYPES = {
     "fmi2": ["Real", "Integer", "Boolean", "String"],
     "fmi3": ["Float32", "Float64", *_INTEGERS, "Boolean", "String"],
 }
+HALVES = {"low": 0, "high": 32}  # FMI 2 has nothing that holds 64 bits
+_WORD = 2**32 - 1
 
 
 @dataclass(frozen=True)
 class Variable:
-    """Its value reference is its place in the list, from 1, which is also its index in FMI 2."""
+    """A field, or half of one. Its value reference is its place in the list, from 1."""
 
     field: Field
     type: str
     causality: str
     member: str  # of the C struct `snapshot`
-    start: float | None = None
-    half: str = ""  # "low" or "high": FMI 2 has nothing that holds 64 bits
+    start: tuple[float, ...] = ()  # one for each element, if the master can set it
+    half: str = ""
     reference: int = 0
+    element: int = 0  # from 1, if this is one element of an array in FMI 2
 
     @property
     def name(self) -> str:
-        return f"{self.field.name}__{self.half}" if self.half else self.field.name
+        name = f"{self.field.name}__{self.half}" if self.half else self.field.name
+        return f"{name}[{self.element}]" if self.element else name
 
     @property
     def is_float(self) -> bool:
@@ -48,44 +53,94 @@ class Variable:
 
     @property
     def range(self) -> tuple[float, float] | None:
-        return (0, 2**32 - 1) if self.half else self.field.range and bounds(self.field)
+        return (0, _WORD) if self.half else self.field.range and bounds(self.field)
+
+    @property
+    def storage(self) -> str:
+        """Names the way that the C holds it."""
+        return (self.half or ("double" if self.causality == "independent" else self.field.type.name)).upper()
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """What its storage can take of an integer that comes as a double."""
+        limits = np.iinfo(self.field.type.dtype)
+        return limits.min, min(limits.max, _WORD)
+
+    @property
+    def refusal(self) -> str:
+        low, high = map(plain, self.field.range) if self.field.range else bounds(self.field)
+        whole = "a whole number " if self.field.type.is_integer else ""
+        split = ", in two halves of 32 bits" if self.half else ""
+        return f"The {self.causality} {self.field.name} must be {whole}from {low} to {high}{split}."
+
+    def c_type(self, prefix: str) -> str:
+        return "double" if self.causality == "independent" else f"{prefix}_{self.field.type.name}"
+
+
+def resting(field: Field) -> Any:
+    """False or zero, or the end of the range that is nearest to it."""
+    zero = field.type.dtype.type(0)
+    return min(max(zero, field.range[0]), field.range[1]) if field.range else zero
+
+
+def input_starts(unit: Unit) -> dict[str, Any]:
+    """A master that connects only the coordinates of a gaze has a tracker that never loses the eye."""
+    starts = {field.name: resting(field) for field in unit.inputs}
+    return starts | {"valid": np.True_} if "valid" in starts else starts
 
 
 def variables(kind: str, model: Model) -> list[Variable]:
     unit = model.unit
-    starts = {"x": 0.0, "y": 0.0, "valid": True} | {name: plain(v) for name, v in model.parameters.items()}
     groups = [
-        ("input", "given.", unit.inputs),
-        ("output", "out.", unit.output.fields),
-        ("parameter", "given.params.", unit.params.fields),
-        ("local", "state.", unit.estimates),
+        ("input", "given.", unit.inputs, input_starts(unit)),
+        ("output", "out.", unit.output.fields, {}),
+        ("parameter", "given.params.", unit.params.fields, model.parameters),
+        ("local", "state.", unit.estimates, {}),
     ]
-    found = [
-        part
-        for causality, owner, fields in groups
-        for field in fields
-        for part in _parts(
-            kind, Variable(field, _type(kind, field), causality, owner + field.name, starts.get(field.name))
-        )
-    ]
-    name = "TIME" if any(each.name == "time" for each in found) else "time"
+    found: list[Variable] = []
+    for causality, owner, fields, starts in groups:
+        for field in fields:
+            start = tuple(map(plain, np.atleast_1d(starts.get(field.name, ()))))
+            found += _parts(kind, Variable(field, _type(kind, field), causality, owner + field.name, start))
+    name = "TIME" if any(each.field.name.partition(".")[0] == "time" for each in found) else "time"
     clock = Field(name, SCALARS[np.float64], "Simulation time.", "s")
     found.append(Variable(clock, _type(kind, clock), "independent", "time"))
     return [replace(each, reference=place) for place, each in enumerate(found, 1)]
+
+
+def described(kind: str, table: Sequence[Variable]) -> list[Variable]:
+    """As modelDescription.xml lists them."""
+    return [element for each in table for element in elements(kind, each, len(table))]
+
+
+def elements(kind: str, variable: Variable, table_length: int) -> list[Variable]:
+    """FMI 2 has no arrays, so there each element is a variable."""
+    if kind == "fmi3" or not variable.field.length:
+        return [variable]
+    return [
+        replace(
+            variable,
+            start=variable.start[index : index + 1],
+            reference=variable.reference + index * table_length,
+            element=index + 1,
+        )
+        for index in range(variable.field.length)
+    ]
 
 
 def _type(kind: str, field: Field) -> str:
     if field.type == BOOL:
         return "Boolean"
     if kind == "fmi3":
-        return f"{'Float' if field.type.is_real else 'UInt'}{8 * field.type.dtype.itemsize}"
+        family = {"f": "Float", "i": "Int", "u": "UInt"}[field.type.dtype.kind]
+        return f"{family}{8 * field.type.dtype.itemsize}"
     # The Integer of FMI 2 is signed. A Real holds any 32 bits exactly.
     return "Integer" if field.type.is_integer and bounds(field)[1] < 2**31 else "Real"
 
 
 def _parts(kind: str, whole: Variable) -> Iterator[Variable]:
-    if kind == "fmi2" and whole.field.type.is_integer and bounds(whole.field)[1] >= 2**32:
-        for half, shift in (("low", 0), ("high", 32)):
-            yield replace(whole, half=half, start=whole.start and int(whole.start) >> shift & 0xFFFFFFFF)
+    if kind == "fmi2" and whole.field.type.is_integer and bounds(whole.field)[1] > _WORD:
+        for half, shift in HALVES.items():
+            yield replace(whole, half=half, start=tuple(int(each) >> shift & _WORD for each in whole.start))
     else:
         yield whole

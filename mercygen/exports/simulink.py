@@ -1,15 +1,18 @@
 """`--export simulink`: a script for the Legacy Code Tool, and the flat C that it calls."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mercygen.codegen.render import render
 from mercygen.exports.text import one_line
 from mercygen.language.model import Model, plain
-from mercygen.language.tree import BOOL, U32, Field
+from mercygen.language.tree import BOOL, U32, Field, Unit
 from mercygen.project.settings import Settings
 
 _CHECK = Field("CHECK", U32, "0, or the number of the first parameter that is out of range.")
+_MATLAB_TYPES = {"bool": "boolean", "float32": "single", "float64": "double", "uint64": "uint32"}
 
 
 @dataclass(frozen=True)
@@ -26,46 +29,79 @@ class Argument:
 
     @property
     def type(self) -> str:
-        real = "single" if self.field.type.dtype.itemsize == 4 else "double"
-        return {"real": real, "bool": "boolean", "u8": "uint8"}.get(self.field.type.name, "uint32")
+        return _MATLAB_TYPES.get(self.field.type.dtype.name, self.field.type.dtype.name)
 
     @property
     def size(self) -> str:
-        return "[2]" if self.is_wide else "[1]" if self.label.startswith("y") else ""
+        """Empty for a scalar that is passed by value."""
+        count = (self.field.length or 1) * (2 if self.is_wide else 1)
+        return f"[{count}]" if self.field.length or self.is_wide or self.is_output else ""
+
+    @property
+    def is_output(self) -> bool:
+        return self.label.startswith("y")
 
     @property
     def spec(self) -> str:
         return f"{self.type} {self.label}{self.size}"
 
+    def c_type(self, prefix: str) -> str:
+        name = self.field.type.name
+        return f"{prefix}_{ {'bool': 'u8', 'u64': 'u32'}.get(name, name) }"
+
     def declaration(self, prefix: str) -> str:
-        kind = {"boolean": "u8", "uint8": "u8", "uint32": "u32"}.get(self.type, "real")
-        const = "const " if self.is_wide and self.label.startswith("p") else ""
-        return f"{const}{prefix}_{kind} {self.label}{self.size}"
+        const = "const " if self.size and not self.is_output else ""
+        return f"{const}{self.c_type(prefix)} {self.label}{self.size}"
+
+    def value(self, prefix: str) -> str:
+        """As the model's type in C. Of an array, it is element `i`."""
+        if self.is_wide:
+            low, high = ("2u * i", "(2u * i) + 1u") if self.field.length else ("0", "1")
+            return f"(({prefix}_u64){self.label}[{high}] << 32u) | {self.label}[{low}]"
+        element = f"{self.label}[i]" if self.field.length else self.label
+        return f"({element} != 0u)" if self.field.type == BOOL else element
 
     def literal(self, value: Any) -> str:
         """In MATLAB, with every bit."""
-        if self.field.type == BOOL:
-            return "true" if value else "false"
-        text = f"[{int(value) % 2**32} {int(value) >> 32}]" if self.is_wide else str(plain(value))
-        return text if self.type == "double" else f"{self.type}({text})"
+        numbers = [plain(each) for each in np.atleast_1d(value)]
+        if self.is_wide:
+            numbers = [half for each in numbers for half in (int(each) % 2**32, int(each) >> 32)]
+        text = " ".join(map(str, numbers)).lower()
+        text = f"[{text}]" if self.size else text
+        return text if self.type in ("double", "boolean") else f"{self.type}({text})"
 
 
-def export(kind: str, model: Model, settings: Settings) -> dict[str, str | bytes]:
-    unit, prefix = model.unit, model.prefix
+class Interface(NamedTuple):
+    inputs: list[Argument]
+    parameters: list[Argument]
+    outputs: list[Argument]
+    work_type: str  # in MATLAB. It is as aligned as the structs that the vector holds.
+    work_length: int
 
+
+def interface(unit: Unit) -> Interface:
     def numbered(letter: str, *fields: Field) -> list[Argument]:
         return [Argument(field, f"{letter}{number}") for number, field in enumerate(fields, 1)]
 
-    context = {
-        "inputs": numbered("u", *unit.inputs),
-        "parameters": numbered("p", *unit.params.fields),
-        "outputs": numbered("y", *unit.output.fields, _CHECK),
-        # Both structs and a flag, each padded to 8 bytes at most. The C checks that they fit.
-        "work_words": 2
-        * sum(-(-size // 8) for size in (unit.params.dtype.itemsize, unit.state.dtype.itemsize, 1)),
-        "quoted": lambda text: "'" + one_line(text).replace("'", "''") + "'",
-    }
+    word = unit.real.dtype.itemsize
+    # Two sets of parameters, the state and a flag, each padded to whole words. The C checks that they fit.
+    sizes = (unit.params.dtype.itemsize, unit.params.dtype.itemsize, unit.state.dtype.itemsize, 1)
+    return Interface(
+        numbered("u", *unit.inputs),
+        numbered("p", *unit.params.fields),
+        numbered("y", *unit.output.fields, _CHECK),
+        "double" if word == 8 else "uint32",
+        sum(-(-max(size, 1) // word) for size in sizes),
+    )
+
+
+def export(kind: str, model: Model, settings: Settings) -> dict[str, str | bytes]:
+    context = interface(model.unit)._asdict()
     return {
-        f"{prefix}_{name}": render(f"simulink/{name}.j2", model, **context)
+        f"{model.prefix}_{name}": render(f"simulink/{name}.j2", model, **context, quoted=_quoted)
         for name in ("simulink.h", "simulink.c", "make_block.m")
     }
+
+
+def _quoted(text: str) -> str:
+    return "'" + one_line(text).replace("'", "''") + "'"

@@ -27,4 +27,7 @@ def bounds(field: Field) -> tuple[float, float]:
         return -largest, largest
     if field.choices:
         return 0, len(field.choices) - 1
-    return 0, np.iinfo(field.type.dtype).max if field.type.is_integer else 1
+    if field.type.is_integer:
+        limits = np.iinfo(field.type.dtype)
+        return limits.min, limits.max
+    return 0, 1

@@ -34,7 +34,7 @@ class Instance:
             instanceName="test",
         )
 
-    def instantiate(self):
+    def instantiate(self, logging=True):
         def log(*arguments):
             self.log.append(arguments[-1].decode())
 
@@ -43,14 +43,14 @@ class Instance:
             return ctypes.addressof(self.allocations[-1])
 
         if self.kind == "fmi3":
-            self.api.instantiate(logMessage=log)
+            self.api.instantiate(logMessage=log, loggingOn=logging)
         else:
             callbacks = fmi2.fmi2CallbackFunctions(
                 fmi2.fmi2CallbackLoggerTYPE(log),
                 fmi2.fmi2CallbackAllocateMemoryTYPE(allocate),
                 fmi2.fmi2CallbackFreeMemoryTYPE(lambda _: None),
             )
-            self.api.instantiate(callbacks=callbacks)
+            self.api.instantiate(callbacks=callbacks, loggingOn=logging)
         return self
 
     def initialize(self, start=0.0, stop=None):
@@ -238,8 +238,37 @@ def test_rounding_in_the_masters_time_loses_no_tick(make, start, size, error):
 def test_a_slower_master_is_refused_with_the_reason(make):
     instance = make().initialize()
     for size in (0.0401, 0.08, math.inf):
-        instance.refuses("hides saccades", instance.step, size)
+        instance.refuses("seem to stand still", instance.step, size)
     instance.step(0.04)
+
+
+def test_no_step_size_is_advertised_whose_multiples_it_refuses(unpacked):
+    description = fmpy.read_model_description(unpacked("default", "fmi3").folder, validate=False)
+    assert description.coSimulation.fixedInternalStepSize is None
+    assert float(description.defaultExperiment.stepSize) == 0.04
+
+
+def test_it_logs_only_while_logging_is_on(unpacked, kind):
+    instance = Instance(unpacked("default", kind)).instantiate(logging=False)
+
+    def is_silent():
+        instance.log.clear()
+        with pytest.raises(FMICallException):
+            instance.step()
+        return not instance.log
+
+    assert is_silent()
+    for categories in ([], ["logStatusError"]):
+        instance.api.setDebugLogging(True, categories)
+        assert not is_silent()
+        instance.refuses("only log category", instance.api.setDebugLogging, False, ["logEvents"])
+        instance.api.setDebugLogging(False, categories)
+        assert is_silent()
+
+    stranger = Instance(unpacked("default", kind), token="{other}")
+    with pytest.raises(Exception, match="instantiate"):
+        stranger.instantiate(logging=False)
+    assert stranger.log == []
 
 
 def test_bad_steps_are_refused(make):

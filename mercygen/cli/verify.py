@@ -50,7 +50,7 @@ def command(
     from mercygen.report.machine import write_json, write_junit
     from mercygen.report.page import write_html
     from mercygen.report.terminal import progress_bar, show_blocks, show_verdict
-    from mercygen.toolchain.compiler import split_command
+    from mercygen.toolchain.tools import split_command
     from mercygen.verify import summary
     from mercygen.verify.catalogue import select_targets
     from mercygen.verify.verification import verify

@@ -1,25 +1,36 @@
 """Find and run a C compiler."""
 
+import ctypes
 import os
-import shlex
+import re
 import shutil
-import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
-from mercygen.errors import InputError, ToolError
+from mercygen.errors import ToolError
 from mercygen.files import write_scratch_files
 from mercygen.toolchain.cache import cached
+from mercygen.toolchain.flags import reads_other_files
+from mercygen.toolchain.tools import (
+    NotInstalled,
+    ToolFailed,
+    install_hint,
+    locate,
+    locate_in_extra,
+    run_tool,
+    split_command,
+)
 
 LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
-MAX_BUILD_SECONDS = 600
-INSTALL_HINT = (
-    'Install GCC or Clang, or get zig by running this in the mercygen checkout: pip install ".[targets]"'
-)
+_GET_ONE = f"Install GCC or Clang, or get zig. {install_hint('targets')}"
+_TRIAL = {"trial.c": "#include <math.h>\n#include <stdint.h>\nint32_t mercygen_trial(void) { return 1; }\n"}
+_NAMES_FILES = re.compile("INCLUDE|INPUT|GROUP|STARTUP")  # in a linker script
+
+Files = Mapping[str, str | bytes]
 
 
 class BuildError(ToolError):
@@ -37,6 +48,10 @@ class Compiler:
         return Path(self.command[0]).stem
 
     @property
+    def is_zig(self) -> bool:
+        return self.name == "zig"
+
+    @property
     def identity(self) -> tuple[object, ...]:
         """Changes when the compiler does, and is quicker to get than its version."""
         status = Path(self.command[0]).stat()
@@ -48,67 +63,82 @@ class Compiler:
     def run(self, arguments: Sequence[str | Path], folder: Path | None = None) -> str:
         """Compile, and return what the compiler said."""
         try:
-            done = subprocess.run(
-                [*self.command, *arguments],
-                cwd=folder,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                stdin=subprocess.DEVNULL,
-                timeout=MAX_BUILD_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise ToolError(f"{self.name} did not finish in {MAX_BUILD_SECONDS} s.") from None
-        if done.returncode != 0:
-            lines = done.stderr.strip().splitlines()
-            errors = [line for line in lines if "error" in line or "undefined" in line]
-            raise BuildError(f"{self.name} failed:\n" + "\n".join((errors or lines)[:5]))
-        return done.stderr
+            return run_tool([*self.command, *arguments], folder).stderr
+        except ToolFailed as error:
+            raise BuildError(str(error)) from None
 
-    def compile(self, files: Mapping[str, str | bytes], flags: Sequence[str], output: Path) -> None:
+    def compile(self, files: Files, flags: Sequence[str], output: Path) -> None:
         """Write the files beside `output`, and build those that end in .c into it."""
         write_scratch_files(output.parent, files)
-        self.run([*(name for name in files if name.endswith(".c")), *flags, "-o", output.name], output.parent)
+        self.run([*_c_files(files), *flags, "-o", output.name], output.parent)
 
-    def build(self, files: Mapping[str, str | bytes], flags: Sequence[str], suffix: str) -> Path:
-        """`compile` into the cache."""
+    def build(self, files: Files, flags: Sequence[str], suffix: str) -> Path:
+        """`compile` into the cache. An earlier build serves only if all that it read is the same."""
+        text = self._all_it_reads(files, flags)
         return cached(
-            (self.identity, files, flags), suffix, lambda output: self.compile(files, flags, output)
+            (self.identity, self.version(), files, flags, text),
+            suffix,
+            lambda output: self.compile(files, flags, output),
+            afresh=text is None,
         )
 
     def library_flags(self, flags: Sequence[str]) -> list[str]:
         # Unoptimised, zig would link its own sanitizer runtime.
-        return [*["-fno-sanitize=undefined"] * (self.name == "zig"), "-shared", "-fPIC", *flags, "-lm"]
+        return [*(["-fno-sanitize=undefined"] if self.is_zig else []), "-shared", "-fPIC", *flags, "-lm"]
+
+    def _all_it_reads(self, files: Files, flags: Sequence[str]) -> str | None:
+        """The preprocessed sources, so every header wherever it lies. None if the build may read more."""
+        scripts = {f"-Wl,-T,{name}" for name in files if not _NAMES_FILES.search(str(files[name]))}
+        outside = [flag for flag in flags if flag not in scripts]
+        if _is_script(self.command[0]) or reads_other_files([*self.command[1 + self.is_zig :], *outside]):
+            return None
+        with tempfile.TemporaryDirectory(prefix="mercygen-") as folder:
+            write_scratch_files(Path(folder), files)
+            try:
+                # One at a time: given several, zig would not pass on its target's settings.
+                command = [*self.command, *flags, "-E", "-P"]
+                text = "".join(run_tool([*command, name], Path(folder)).stdout for name in _c_files(files))
+            except ToolFailed:
+                return None
+        return None if ".incbin" in text or ".include" in text else text
+
+
+def _c_files(files: Files) -> list[str]:
+    return [name for name in files if name.endswith(".c")]
+
+
+def _is_script(program: str) -> bool:
+    """A wrapper can run any compiler with any flags."""
+    with Path(program).open("rb") as file:
+        return file.read(2) == b"#!" or program.lower().endswith((".bat", ".cmd"))
 
 
 @cache
 def _version(command: tuple[str, ...]) -> str:
-    done = subprocess.run([*command, "--version"], capture_output=True, text=True, errors="replace")
-    return done.stdout.partition("\n")[0].strip()
-
-
-def split_command(text: str) -> list[str]:
     try:
-        return shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
-    except ValueError as error:
-        raise InputError(f"Cannot read {text!r}: {error}.") from None
+        return run_tool([*command, "--version"]).stdout.partition("\n")[0].strip()
+    except ToolFailed:
+        return f"{Path(command[0]).name}, of unknown version"
 
 
 def zig() -> Compiler | None:
     """The compiler of the `targets` extra."""
-    package = find_spec("ziglang")
-    program = shutil.which("zig", path=Path(package.origin).parent) if package and package.origin else None
-    return Compiler((program, "cc")) if program else None
+    try:
+        return cross_compiler("zig")[0]
+    except NotInstalled:
+        return None
 
 
-@cache
-def _system_compiler(path: str | None) -> Compiler | None:
-    programs = (shutil.which(name, path=path) for name in ("cc", "gcc", "clang"))
-    return next((Compiler((program,)) for program in programs if program), None)
+def cross_compiler(command: str) -> tuple[Compiler, list[str]]:
+    """The program that a command names, and the flags that follow it."""
+    program, *flags = split_command(command)
+    if program == "zig":
+        return Compiler((locate_in_extra("zig", "ziglang"), "cc")), flags[flags[:1] == ["cc"] :]
+    return Compiler((locate(program),)), flags
 
 
 def find_compiler(command: str | None = None) -> Compiler | None:
-    """The compiler named here or by $CC; with no name, the system's, and failing that zig."""
+    """The compiler named here or by $CC. With no name, the first of the system's that works, or else zig."""
     words = split_command(command or os.environ.get("CC", ""))
     if not words:
         return _system_compiler(os.environ.get("PATH")) or zig()
@@ -116,12 +146,31 @@ def find_compiler(command: str | None = None) -> Compiler | None:
         return found
     program = shutil.which(words[0])
     if program is None:
-        raise ToolError(f"The compiler {words[0]!r} was not found. {INSTALL_HINT}")
-    return Compiler((str(Path(program).absolute()), *words[1:], *["cc"] * (words == ["zig"])))
+        raise ToolError(f"The compiler {words[0]!r} was not found. {_GET_ONE}")
+    return Compiler((str(Path(program).absolute()), *(["cc"] if words == ["zig"] else words[1:])))
 
 
 def host_compiler(command: str | None = None) -> Compiler:
     compiler = find_compiler(command)
     if compiler is None:
-        raise ToolError(f"No C compiler was found. {INSTALL_HINT}")
+        raise ToolError(f"No C compiler was found that works. {_GET_ONE}")
     return compiler
+
+
+@cache
+def _system_compiler(path: str | None) -> Compiler | None:
+    programs = (shutil.which(name, path=path) for name in ("cc", "gcc", "clang"))
+    return next(filter(_works, (Compiler((program,)) for program in programs if program)), None)
+
+
+def _works(compiler: Compiler) -> bool:
+    """Whether this process can call what it builds. A new Mac's stub and a Clang for MSVC cannot do that."""
+    try:
+        library = cached(
+            (compiler.identity, compiler.version(), _TRIAL),
+            LIBRARY_SUFFIX,
+            lambda output: compiler.compile(_TRIAL, compiler.library_flags([]), output),
+        )
+        return bool(ctypes.CDLL(str(library)).mercygen_trial())
+    except (ToolError, OSError, AttributeError):
+        return False

@@ -12,8 +12,9 @@ from mercygen.errors import InputError, ToolError, unknown
 from mercygen.project.settings import Settings
 from mercygen.project.tables.base import set_keys
 from mercygen.project.tables.targets import Recipe
-from mercygen.toolchain.compiler import Compiler, split_command, zig
+from mercygen.toolchain.compiler import Compiler, zig
 from mercygen.toolchain.cortex_m import CORES
+from mercygen.toolchain.tools import split_command
 from mercygen.verify.cross import CortexTarget, ProgramTarget
 from mercygen.verify.evidence import NotInstalled
 from mercygen.verify.targets import Target

@@ -13,8 +13,19 @@ class InputError(MercygenError, ValueError):
     """A bad setting, model, argument or file."""
 
 
+class StaleError(InputError):
+    """Generating again would give another model than the one in a folder."""
+
+
 class ToolError(MercygenError):
     """A compiler, emulator or optional package is missing, or failed."""
+
+
+def message_of(error: MercygenError | OSError) -> str:
+    """One message, without a traceback or an error number."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
 
 
 def require_extra(module: str, extra: str) -> None:

@@ -1,10 +1,11 @@
 """Writing files so that a reader, or a crash, never sees half of one."""
 
 import os
-import secrets
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mercygen.errors import InputError
@@ -12,40 +13,83 @@ from mercygen.errors import InputError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a scratch path with the same suffix, which replaces `path` if the block ends without error."""
-    name = f".{secrets.token_hex(6)}{path.suffix}"
-    is_stream = path.is_char_device() or path.is_fifo()  # such as /dev/stdout, which has to stay what it is
-    target = Path(os.path.realpath(path))  # and so does a link
-    scratch = Path(tempfile.gettempdir() if is_stream else target.parent, name)
-    scratch.parent.mkdir(parents=True, exist_ok=True)
+    """Give a scratch path of the same name, which replaces `path` if the block ends without error.
+
+    The scratch file lies in a private folder, and takes over the mode and owner of what it replaces.
+    """
+    target = Path(os.path.realpath(path))  # a link stays one
     try:
-        yield scratch
-        if is_stream:
-            path.write_bytes(scratch.read_bytes())
-        else:
-            scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+        _open_for_writing(path)
+        parent = Path(tempfile.gettempdir()) if is_stream(path) else target.parent
+        parent.mkdir(parents=True, exist_ok=True)
+        private = tempfile.TemporaryDirectory(prefix=".mercygen-", dir=parent)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    with private as folder:
+        scratch = Path(folder, path.name)
+        try:
+            yield scratch
+            if is_stream(path):
+                path.write_bytes(scratch.read_bytes())
+            else:
+                _keep_access(target, scratch)
+                scratch.replace(target)
+        except OSError as error:
+            # A full disk names no file. What names another file, or a connection, is the block's own.
+            if folder in str(error.filename) or (error.filename is None and type(error) is OSError):
+                raise _unwritable(path, error, str(scratch)) from None
+            raise
+
+
+def is_stream(path: Path) -> bool:
+    """Such as /dev/stdout, which is written to and never replaced."""
+    return path.is_char_device() or path.is_fifo()
+
+
+def _open_for_writing(path: Path) -> None:
+    """Fails for a read-only file, and on Windows for one that another program holds."""
+    if path.is_file():
+        os.close(os.open(path, os.O_WRONLY))
+
+
+def _keep_access(target: Path, scratch: Path) -> None:
+    if target.exists():
+        if sys.platform != "win32":
+            status = target.stat()
+            with suppress(PermissionError):  # a user can give a file only to a group of their own
+                os.chown(scratch, -1, status.st_gid)
+                os.chown(scratch, status.st_uid, -1)
+        shutil.copymode(target, scratch)
+
+
+def _unwritable(path: Path, error: OSError, scratch: str | None = None) -> InputError:
+    why = error.strerror or str(error).replace(scratch or str(path), str(path))
+    if isinstance(error, FileExistsError | NotADirectoryError):
+        why = "A part of its path is a file, not a folder"
+    elif isinstance(error, PermissionError):
+        why += ". It or its folder is read-only, or it is open in another program"
+    return InputError(f"Cannot write {path}: {why}.")
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace `path`. Text is UTF-8 with the same line ends on every platform."""
     with replacing(path) as scratch:
-        scratch.write_bytes(_as_bytes(content))
+        scratch.write_bytes(as_bytes(content))
 
 
 def write_scratch_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
     """Fill a folder that nobody else reads, such as a build's."""
     for name, content in files.items():
-        (folder / name).write_bytes(_as_bytes(content))
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(as_bytes(content))
 
 
-def _as_bytes(content: str | bytes) -> bytes:
+def as_bytes(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work is done, result files that would replace an input or each other."""
+    """Refuse, before any work is done, result files that are locked or would replace an input or each other."""
     read = {_identity(path) for path in inputs if path is not None}
     written = set()
     for path in filter(None, outputs):
@@ -57,6 +101,10 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         if identity in written:
             raise InputError(f"Two results would both be written to {path}. Give each its own name.")
         written.add(identity)
+        try:
+            _open_for_writing(path)
+        except OSError as error:
+            raise _unwritable(path, error) from None
 
 
 def _identity(path: Path) -> tuple[int, int] | Path:

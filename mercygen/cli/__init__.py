@@ -6,22 +6,33 @@ numerical libraries inside the function, so that `--help` is quick.
 
 import io
 import sys
-from importlib import import_module
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from mercygen import __version__
-from mercygen.errors import MercygenError
+from mercygen.cli import calibrate, classify, demo, generate, init, replay, reproduce, score, study, verify
+from mercygen.cli.stopping import fail_reports_of, stopping_like_ctrl_c
+from mercygen.errors import MercygenError, message_of
 
-COMMANDS = (
-    *("demo", "init", "generate", "verify", "replay", "classify"),
-    *("score", "calibrate", "study", "reproduce"),
-)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.command,
+    "init": init.command,
+    "generate": generate.command,
+    "verify": verify.command,
+    "replay": replay.command,
+    "classify": classify.command,
+    "score": score.command,
+    "calibrate": calibrate.command,
+    "study": study.command,
+    "reproduce": reproduce.command,
+}
+BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _name in COMMANDS:
-    app.command(_name)(import_module(f"{__name__}.{_name}").command)
+for _name, _command in COMMANDS.items():
+    app.command(_name)(_command)
 
 
 def _show_version(asked: bool) -> None:
@@ -46,11 +57,14 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. What the user can mend is one message, never a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot take every name in a log
-    try:
-        app(args=arguments, prog_name="mercygen")
-    except (MercygenError, OSError) as error:
-        message = str(error)
-        if isinstance(error, OSError) and error.filename:
-            message = f"{error.filename}: {error.strerror}."
-        print(f"error: {message}", file=sys.stderr)
-        sys.exit(2)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    with stopping_like_ctrl_c():
+        try:
+            app(args=arguments, prog_name="mercygen")
+        except (MercygenError, OSError) as error:
+            print(f"error: {message_of(error)}", file=sys.stderr)
+            sys.exit(BAD_INPUT)
+        except SystemExit as stop:
+            if stop.code == BAD_INPUT and not isinstance(stop.__context__, typer.Exit):
+                fail_reports_of(arguments, f"The command line was refused: {stop.__context__}")
+            raise

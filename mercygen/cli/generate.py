@@ -22,12 +22,13 @@ def command(
     dtype: options.Dtype = None,
     rate: options.Rate = None,
     parameters: options.Parameters = None,
+    parameter_file: options.ParameterFile = None,
 ) -> None:
     """Write fixed-step, allocation-free C, with a CMake project, an example and a self-test."""
     from mercygen.generation import generate
 
     settings = options.settings_from(
-        config, parameters, algorithm=algorithm, model=model, dtype=dtype, rate=rate, prefix=prefix
+        config, parameters, parameter_file, algorithm=algorithm, model=model, dtype=dtype, rate=rate, prefix=prefix
     )
     code = generate(output, settings, export or [])
     print(f"Generated {code.model.name} ({settings.dtype}, {settings.rate:g} Hz) in {output}:")

@@ -8,7 +8,6 @@ from typer import Option
 from mercygen.errors import InputError
 
 if TYPE_CHECKING:
-    from mercygen.project.manifest import GeneratedCode
     from mercygen.project.settings import Settings
 
 _MODEL, _REPORTS = "Model", "Reports"
@@ -34,6 +33,15 @@ Parameters = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Set a parameter of the model.", rich_help_panel=_MODEL),
 ]
+ParameterFile = Annotated[
+    Path | None,
+    Option(
+        "--parameters",
+        metavar="FILE.dcm",
+        help="Take parameters from a calibration tool. --set wins.",
+        rich_help_panel=_MODEL,
+    ),
+]
 JsonFile = Annotated[
     Path | None, Option("--json", help="Write the result as JSON.", rich_help_panel=_REPORTS)
 ]
@@ -49,28 +57,33 @@ def config_file(config: Path | None) -> Path | None:
 
 
 def settings_from(
-    config: Path | None, parameters: list[str] | None = None, **overrides: object
+    config: Path | None,
+    parameters: list[str] | None = None,
+    parameter_file: Path | None = None,
+    **overrides: object,
 ) -> "Settings":
-    """The settings of a command: its configuration file, and over that its options."""
-    from mercygen.project.settings import load_settings
+    """The settings of a command: its configuration file, then `--parameters`, then its other options."""
+    from mercygen.project.settings import load_settings, with_origin
 
     path = config_file(config)
     if path != config:
         print(f"Using {path}")
-    return load_settings(path, parameters=dict(map(_assignment, parameters or [])), **overrides)
+    assigned = dict(map(assignment, parameters or []))
+    settings = with_origin(load_settings(path, parameters=assigned, **overrides), by_default=config is None)
+    if parameter_file is None:
+        return settings
+    from mercygen.generation.calibrated import with_parameter_file
+
+    return with_parameter_file(settings, parameter_file)
 
 
-def say_what_is_ignored(code: "GeneratedCode", settings: "Settings") -> None:
-    """Generated code has its settings built in, so a configuration that changed since has no effect on it."""
-    if names := code.ignored(settings):
-        print(f"Note: {code.folder} was generated with another {', '.join(names)}. Generate it again.")
-
-
-def _assignment(text: str) -> tuple[str, object]:
+def assignment(text: str) -> tuple[str, object]:
     import tomllib
 
     name, _, value = text.partition("=")
     try:
         return name.strip(), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
-        raise InputError(f"--set takes NAME=VALUE, such as window=7.5, not {text!r}.") from None
+        raise InputError(
+            f"--set takes NAME=VALUE, such as window=7.5 or limits=[1.5,2], not {text!r}."
+        ) from None

@@ -1,9 +1,7 @@
-"""A folder of generated code: its manifest, and writing into it without destroying anyone's work."""
+"""A folder of generated code, and the manifest that says what it holds and how it was made."""
 
 import hashlib
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -12,24 +10,62 @@ from typing import Any
 import msgspec
 
 from mercygen.errors import InputError
-from mercygen.files import replacing
 from mercygen.language.model import Model
-from mercygen.project.models import load_events, load_model
-from mercygen.project.settings import Settings
+from mercygen.project.models import load_companions, load_model
+from mercygen.project.settings import Settings, Values, with_paths
 from mercygen.project.tables.base import Table, read_table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "manifest.json"
 MAX_FILE_BYTES = 16 << 20
 
 
-class Manifest(Table, frozen=True, kw_only=True, omit_defaults=False):
-    version: int = FORMAT_VERSION
+class Port(Table, frozen=True, kw_only=True):
+    """An input or output of a step."""
+
+    name: str
+    dtype: str
+    unit: str = ""
+    choices: tuple[str, ...] = ()
+    range: tuple[float, float] | None = None
+
+
+class BuiltModel(Table, frozen=True, kw_only=True):
+    """Enough of a model to call its C without its source, and to tell what has changed in that source."""
+
+    name: str
+    prefix: str
+    hash: str
+    inputs: list[Port]
+    outputs: list[Port]
+    parts: dict[str, str]  # a digest of each function, constant and field
+
+
+class Request(Table, frozen=True, kw_only=True):
+    """What `generate` was asked for, so that it can be asked again."""
+
+    config: str | None = None
+    by_default: bool = False  # no configuration was named, so mercy.toml is read if there is one
+    configured: Values = {}  # what the configuration said
+    parameter_file: str | None = None
+    calibrated: tuple[str, ...] = ()  # the options that came from that file
+    options: Values = {}
+    replaced: Values = {}  # what a program set in its `Settings` itself
+
+
+class Manifest(Table, frozen=True, kw_only=True):
+    """Every path in it is relative to the folder."""
+
+    version: int
     mercygen: str
     model_hash: str
-    settings: dict[str, Any]  # every effective one; a model's path is relative to the folder
+    settings: Values  # every effective one
     exports: list[str]
     files: dict[str, str]  # SHA-256 by name
+    export_files: dict[str, list[str]]
+    request: Request | None  # None where version 1 did not record it
+    sources: dict[str, str]  # SHA-256 of each user's file that the model or an export read
+    models: list[BuiltModel]
 
 
 @dataclass(frozen=True)
@@ -40,15 +76,28 @@ class GeneratedCode:
     manifest: Manifest
     settings: Settings
 
+    @property
+    def name(self) -> str:
+        """The model's, without loading it."""
+        return Path(self.settings.model).stem if self.settings.model else self.settings.algorithm
+
     @cached_property
     def model(self) -> Model:
         return load_model(self.settings)
 
     @cached_property
-    def events(self) -> Model:
-        return load_events(self.settings)
+    def models(self) -> list[Model]:
+        """The model, and then its companions."""
+        return [self.model, *load_companions(self.settings)]
 
-    def sources(self, model: Model, *suffixes: str) -> dict[str, bytes]:
+    def companion(self, name: str) -> Model | None:
+        return next((model for model in self.models[1:] if model.name == name), None)
+
+    @property
+    def events(self) -> Model | None:
+        return self.companion("events")
+
+    def sources(self, model: Model | BuiltModel, *suffixes: str) -> dict[str, bytes]:
         """The model's header and C file, and those with these further suffixes, such as `_self_test.c`."""
         names = [model.prefix + suffix for suffix in (".h", ".c", *suffixes)]
         if missing := [name for name in names if not (self.folder / name).is_file()]:
@@ -56,53 +105,42 @@ class GeneratedCode:
         return {name: (self.folder / name).read_bytes() for name in names}
 
     def paths(self) -> list[Path]:
-        """Every file that belongs to this code, the model's source included."""
-        return [
-            *(self.folder / name for name in (FILE_NAME, *self.manifest.files)),
-            *self.model.program.sources,
-        ]
-
-    def ignored(self, settings: Settings) -> list[str]:
-        """What `settings` ask for that this code was not generated with."""
-        built, default = self.manifest.settings, Settings()
-        names = [
-            key
-            for key in ("algorithm", "dtype", "rate", "prefix")
-            if getattr(settings, key) not in (getattr(default, key), built.get(key))
-        ]
-        for table in ("parameters", "options", "events"):
-            names += [
-                key
-                for key, value in getattr(settings, table).items()
-                if built.get(table, {}).get(key) != value
-            ]
-        return names
+        """Every file that belongs to this code, and every user's file that it was made from."""
+        manifest, request = self.manifest, self.manifest.request or Request()
+        names = (FILE_NAME, *manifest.files, *manifest.sources, request.config, request.parameter_file)
+        return [*(located(name, self.folder) for name in names if name), *self.settings.files]
 
     def edited(self) -> list[str]:
-        """The files that differ from what was generated."""
-        return [name for name, known in self.manifest.files.items() if _differs(self.folder / name, known)]
+        """The files that differ from what was generated, the missing ones included."""
+        return [name for name, known in self.manifest.files.items() if differs(self.folder / name, known)]
+
+    def missing(self) -> list[str]:
+        return [name for name in self.manifest.files if not (self.folder / name).is_file()]
 
 
 def open_code(folder: Path | str, model: Path | None = None) -> GeneratedCode:
     """`model` says where a user's model file is, if it has moved since generation."""
+    code = open_folder(folder)
+    folder, settings = code.folder, code.settings
+    if model is not None:
+        if settings.model is None:
+            raise InputError(f"{folder} was generated from {settings.algorithm}, not from {model}. Drop --model.")
+        return GeneratedCode(folder, code.manifest, msgspec.structs.replace(settings, model=str(model.resolve())))
+    if settings.model is not None and not Path(settings.model).is_file():
+        raise InputError(f"The model of {folder} is no longer at {settings.model}. Name it with --model.")
+    return code
+
+
+def open_folder(folder: Path | str) -> GeneratedCode:
+    """For the C alone: the model's source need not be there."""
     folder = Path(folder)
     manifest = read_manifest(folder)
     if manifest is None:
         raise InputError(
             f"{folder} has no {FILE_NAME}, so it is not generated code. Run: mercygen generate -o {folder}"
         )
-    settings = read_table(manifest.settings, Settings, str(folder / FILE_NAME))
-    if model is not None and settings.model is None:
-        raise InputError(f"{folder} was generated from {settings.algorithm}, not from {model}. Drop --model.")
-    if model is None and settings.model is not None:
-        model = folder / settings.model
-        if not model.is_file():
-            raise InputError(
-                f"The model of {folder} is no longer at {model.resolve()}. Name it with --model."
-            )
-    return GeneratedCode(
-        folder, manifest, msgspec.structs.replace(settings, model=model and str(model.resolve()))
-    )
+    values = with_paths(manifest.settings, lambda name: str(located(name, folder)))
+    return GeneratedCode(folder, manifest, read_table(values, Settings, str(folder / FILE_NAME)))
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -115,9 +153,11 @@ def read_manifest(folder: Path) -> Manifest | None:
         values = None
     if not isinstance(values, dict) or "mercygen" not in values:
         raise InputError(f"{path} is damaged, or is not mercygen's. Restore it, or use another folder.")
+    if values.get("version") == 1:
+        values = _from_version_1(values)
     if values.get("version") != FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {values.get('version')!r}; this mercygen reads {FORMAT_VERSION}."
+            f"{path} has format version {values.get('version')!r}; this mercygen reads up to {FORMAT_VERSION}."
         )
     manifest = read_table(values, Manifest, str(path))
     for name in manifest.files:
@@ -126,49 +166,30 @@ def read_manifest(folder: Path) -> Manifest | None:
     return manifest
 
 
+def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
+    return values | {"version": 2, "export_files": {}, "request": None, "sources": {}, "models": []}
+
+
 def relative_path(path: Path, folder: Path) -> str:
-    target, start = path.resolve(), folder.resolve()
+    """A link keeps its own name, so that pointing it elsewhere is seen as a change."""
+    target, start = path.parent.resolve() / path.name, folder.resolve()
     return (Path(os.path.relpath(target, start)) if target.anchor == start.anchor else target).as_posix()
+
+
+def located(name: str, folder: Path) -> Path:
+    """The inverse of `relative_path`."""
+    return Path(os.path.normpath(folder.resolve() / name))
 
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes], manifest: Manifest) -> None:
-    """Write all of the files or none. What an earlier run wrote is replaced or removed, unless edited."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder for the generated code.")
-    earlier = known.files if (known := read_manifest(folder)) else {}
-    changing = [
-        name
-        for name in files
-        if not (folder / name).exists() or _differs(folder / name, manifest.files[name])
-    ]
-    for name in changing:
-        path = folder / name
-        if path.is_symlink() or (path.exists() and (name not in earlier or _differs(path, earlier[name]))):
-            reason = "was edited after it was generated" if name in earlier else "was not written by mercygen"
-            raise InputError(
-                f"{path} {reason}, so nothing was changed. Move or delete it, or use another folder."
-            )
-    text = msgspec.json.format(msgspec.json.encode(manifest), indent=2) + b"\n"
-    with ExitStack() as renames:  # last in, first out: the manifest follows the files
-        renames.enter_context(replacing(folder / FILE_NAME)).write_bytes(text)
-        for name in changing:
-            renames.enter_context(replacing(folder / name)).write_bytes(files[name])
-    for name in earlier.keys() - files.keys():
-        path = folder / name
-        # Where letter case is ignored, it can be one of the new files.
-        if not _differs(path, earlier[name]) and not any(path.samefile(folder / new) for new in files):
-            path.unlink()
-            with suppress(OSError):  # unless it was the last in its folder
-                path.parent.rmdir()
+def source_sha256(path: Path) -> str:
+    """The same whichever line ends version control gave the file."""
+    return sha256(path.read_bytes().replace(b"\r\n", b"\n"))
 
 
-def _differs(path: Path, known: str) -> bool:
+def differs(path: Path, known: str) -> bool:
     """Line ends that version control has converted are no edit."""
-    if not path.is_file():
-        return True
-    content = path.read_bytes()
-    return known != sha256(content) and known != sha256(content.replace(b"\r\n", b"\n"))
+    return not path.is_file() or (known != sha256(path.read_bytes()) and known != source_sha256(path))

@@ -49,3 +49,13 @@ def _load(
     name: str, prefix: str, path: Path, settings: Settings, options: Mapping[str, Any], last_input: str
 ) -> Model:
     return load(name, prefix, path, settings.dtype, settings.rate, options, last_input)
+
+
+def load_companions(settings: Settings) -> list[Model]:
+    """The further models of a generated folder. Each is named like its table of the configuration."""
+    return [load_events(settings)]
+
+
+def load_models(settings: Settings) -> list[Model]:
+    """The model, and then its companions."""
+    return [load_model(settings), *load_companions(settings)]

@@ -10,6 +10,7 @@ import msgspec
 
 from mercygen import __version__
 from mercygen.files import write_atomically
+from mercygen.project.provenance import Provenance
 
 JSON_VERSION = 1
 
@@ -21,11 +22,18 @@ class Case:
     skipped: str | None = None
     output: str = ""
     seconds: float = 0.0
+    error: str | None = None  # the check itself could not run
+
+    @classmethod
+    def not_checked(cls, name: str, why: str) -> "Case":
+        """Something that a pass does not cover. JUnit shows it as skipped."""
+        return cls(name, skipped=f"Not checked: {why}")
 
 
-def write_json(path: Path, result: Mapping[str, object]) -> None:
+def write_json(path: Path, result: Mapping[str, object], made: Provenance | None = None) -> None:
     """Dataclasses become objects, and NaN and infinity become null."""
-    encoded = msgspec.json.encode({"version": JSON_VERSION, "mercygen": __version__, **result})
+    how = {"provenance": made.as_dict()} if made else {}
+    encoded = msgspec.json.encode({"version": JSON_VERSION, "mercygen": __version__, **result, **how})
     write_atomically(path, msgspec.json.format(encoded, indent=2) + b"\n")
 
 
@@ -37,14 +45,14 @@ def write_junit(path: Path, suite: str, cases: Sequence[Case]) -> None:
         name=_xml(suite),
         tests=str(len(cases)),
         failures=str(sum(case.failure is not None for case in cases)),
-        errors="0",
+        errors=str(sum(case.error is not None for case in cases)),
         skipped=str(sum(case.skipped is not None for case in cases)),
     )
     for case in cases:
         element = ElementTree.SubElement(
             group, "testcase", classname=_xml(suite), name=_xml(case.name), time=f"{case.seconds:.3f}"
         )
-        for tag, text in (("failure", case.failure), ("skipped", case.skipped)):
+        for tag, text in (("failure", case.failure), ("error", case.error), ("skipped", case.skipped)):
             if text is not None:
                 ElementTree.SubElement(element, tag, message=_xml(text).partition("\n")[0]).text = _xml(text)
         if case.output:

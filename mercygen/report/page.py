@@ -1,11 +1,15 @@
 """A report as data, verdict first, for the terminal or for one self-contained HTML file."""
 
+import json
+from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mercygen.codegen.render import render
 from mercygen.files import write_atomically
+from mercygen.project.provenance import Provenance
+from mercygen.project.settings import dotted
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,19 @@ class Page:
     sections: Sequence[Section]
 
 
-def write_html(path: Path, page: Page) -> None:
-    from base64 import b64encode
+def provenance_section(made: Provenance) -> Section:
+    facts = {"mercygen": made.mercygen, "Date": made.date, "Model": made.model, "Model hash": made.model_hash}
+    blocks: list[Block] = [Table(["Made with", ""], [[name, text] for name, text in facts.items() if text])]
+    for title, hashes in (("Log", made.logs), ("Database", made.databases)):
+        if hashes:
+            blocks.append(Table([title, "SHA-256"], [[name, sha or "a stream"] for name, sha in hashes.items()]))
+    settings = (f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in dotted(made.settings).items())
+    return Section("How this was made", [*blocks, Listing("Every setting", "\n".join(settings))])
 
+
+def write_html(path: Path, page: Page, made: Provenance | None = None) -> None:
+    if made:
+        page = replace(page, sections=[*page.sections, provenance_section(made)])
     write_atomically(
         path, render("report/page.html.j2", page=page, base64=lambda png: b64encode(png).decode())
     )

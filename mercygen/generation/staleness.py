@@ -1,0 +1,164 @@
+"""Whether a folder is stale: whether generating again, with the same options, would give another model."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mercygen.errors import InputError, StaleError
+from mercygen.generation.calibrated import with_parameter_file
+from mercygen.generation.exports import tables_used
+from mercygen.generation.record import built_model, relative_settings, sources_of
+from mercygen.project.manifest import BuiltModel, GeneratedCode, Request, differs, located
+from mercygen.project.models import load_models
+from mercygen.project.settings import (
+    DEFAULT_FILE,
+    GENERATION_KEYS,
+    Origin,
+    Settings,
+    Values,
+    dotted,
+    overlay,
+    read_config,
+    settings_of,
+    with_paths,
+)
+
+MAX_CHANGES_SHOWN = 12
+_MAX_VALUE_LENGTH = 60
+
+
+@dataclass
+class Staleness:
+    changes: list[str] = field(default_factory=list)  # none, if the folder is current
+    not_checked: dict[str, str] = field(default_factory=dict)  # what could not be read again, and why
+
+
+def require_current(code: GeneratedCode, settings: Settings | None = None) -> dict[str, str]:
+    """Raise StaleError, which names what changed. Otherwise give what could not be checked, and why."""
+    found = staleness(code, settings)
+    if found.changes:
+        shown, more = found.changes[:MAX_CHANGES_SHOWN], len(found.changes) - MAX_CHANGES_SHOWN
+        lines = [*shown, f"and {more} more"] if more > 0 else shown
+        raise StaleError(f"{code.folder} is stale: {'; '.join(lines)}. Generate it again.")
+    return found.not_checked
+
+
+def staleness(code: GeneratedCode, settings: Settings | None = None) -> Staleness:
+    """`settings` are those of the check. Only their configuration file counts here, not their options."""
+    request = code.manifest.request
+    if request is None:
+        return Staleness([f"mercygen {code.manifest.mercygen} wrote it, and did not record from what"])
+    found = Staleness()
+    try:
+        again = _settings_again(code, request, (settings or Settings()).origin, found.not_checked)
+        found.changes = _changes(code, again)
+    except InputError as error:
+        found.changes = [*_edited_sources(code), f"generating would now stop at: {str(error).rstrip('.')}"]
+    return found
+
+
+def _settings_again(code: GeneratedCode, request: Request, check: Origin, not_checked: dict[str, str]) -> Settings:
+    def here(values: Values) -> Values:
+        return with_paths(values, lambda name: str(located(name, code.folder)))
+
+    configured = _configured_again(code, request, check, not_checked)
+    configured = here(request.configured) if configured is None else configured
+    if check.config and not check.by_default:
+        # A configuration that is named for the check must not ask for another model either.
+        configured = overlay(configured, check.configured)
+    configured = {key: value for key, value in configured.items() if key in GENERATION_KEYS}
+
+    options, replaced = here(request.options), here(request.replaced)
+    configured, options = ({key: each[key] for key in each.keys() - replaced} for each in (configured, options))
+    options |= replaced
+    model = overlay(configured, options).get("model")
+    if model and code.settings.model and not Path(model).is_file():
+        options["model"] = code.settings.model  # it has moved, and --model says where to
+
+    calibration = request.parameter_file and located(request.parameter_file, code.folder)
+    if calibration and calibration.is_file():
+        assigned = options.get("parameters", {}).items()
+        options["parameters"] = {name: value for name, value in assigned if name not in request.calibrated}
+        return with_parameter_file(settings_of(Origin(configured=configured, options=options)), calibration)
+    if calibration:
+        not_checked["Parameter file"] = _absent(calibration, code)
+    return settings_of(Origin(configured=configured, options=options))
+
+
+def _configured_again(
+    code: GeneratedCode, request: Request, check: Origin, not_checked: dict[str, str]
+) -> Values | None:
+    """What the folder's configuration says now. A folder that has moved finds it by its name."""
+    if request.config is None:
+        return read_config(DEFAULT_FILE) if request.by_default and DEFAULT_FILE.is_file() else {}
+    recorded = located(request.config, code.folder)
+    for path in (recorded, *map(Path, filter(None, [check.config])), DEFAULT_FILE):
+        if path.name == recorded.name and path.is_file():
+            return read_config(path)
+    not_checked["Configuration"] = _absent(recorded, code)
+    return None
+
+
+def _absent(path: Path, code: GeneratedCode) -> str:
+    return f"{code.folder} was generated from {path}, which is not there, so a change to it would go unseen."
+
+
+def _changes(code: GeneratedCode, settings: Settings) -> list[str]:
+    manifest, models = code.manifest, load_models(settings)
+    before, after = manifest.models, list(map(built_model, models))
+    was, now = manifest.settings, relative_settings(settings, models, manifest.exports, code.folder)
+
+    changes = []
+    if [(each.prefix, each.hash) for each in before] != [(each.prefix, each.hash) for each in after]:
+        shaping = [key for key in GENERATION_KEYS if key not in ("can", "bus")]
+        changes = list(changed_settings(*({key: each[key] for key in shaping if key in each} for each in (was, now))))
+        changes += _edited_sources(code)
+        # Another rate or precision changes most parts, and says it better.
+        if all(was.get(key) == now.get(key) for key in ("algorithm", "rate", "dtype", "options")):
+            changes += _changed_parts(before, after)
+        changes = changes or [f"this mercygen gives {code.name} another hash than {manifest.mercygen} did"]
+    elif [model.hash for model in code.models] != [each.hash for each in before]:
+        changes = [f"the model that its manifest describes, {code.name}, is not the one that was generated"]
+
+    for table in sorted(tables_used(manifest.exports)):
+        tables = ({table: each.get(table, {}) | {"dbc": None}} for each in (was, now))
+        changes += changed_settings(*tables)
+    if settings.bus and "bus" in tables_used(manifest.exports):
+        database = Path(settings.bus.dbc)
+        if not database.is_file():
+            changes.append(f"{database} is missing")
+        elif differs(database, manifest.sources.get(was["bus"]["dbc"], "")):
+            changes.append(f"{database.name} has changed")
+    return list(dict.fromkeys(changes))
+
+
+def differing_settings(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, tuple[object, object]]:
+    """Both values by dotted name. None stands for a setting that only the other has."""
+    was, now = dotted(old), dotted(new)
+    return {name: (was.get(name), now.get(name)) for name in was | now if was.get(name) != now.get(name)}
+
+
+def changed_settings(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
+    for name, (was, now) in differing_settings(old, new).items():
+        yield f"{name} was {shown_value(was)} and is now {shown_value(now)}"
+
+
+def shown_value(value: object) -> str:
+    text = "not set" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _MAX_VALUE_LENGTH else f"{text[: _MAX_VALUE_LENGTH - 3]}..."
+
+
+def _edited_sources(code: GeneratedCode) -> Iterator[str]:
+    for name, known in code.manifest.sources.items():
+        path = located(name, code.folder)
+        if path.is_file() and differs(path, known):
+            yield f"{path.name} has changed"
+
+
+def _changed_parts(before: list[BuiltModel], after: list[BuiltModel]) -> Iterator[str]:
+    for old, new in zip(before, after, strict=False):
+        for part in old.parts | new.parts:
+            if old.parts.get(part) != new.parts.get(part):
+                how = "is new" if part not in old.parts else "is gone" if part not in new.parts else "differs"
+                yield f"{part} {how}"

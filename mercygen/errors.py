@@ -28,10 +28,14 @@ def message_of(error: MercygenError | OSError) -> str:
     return str(error)
 
 
+def install_hint(extra: str) -> str:
+    return f'In the mercygen checkout, run: pip install ".[{extra}]"'
+
+
 def require_extra(module: str, extra: str) -> None:
     """Stop with the install command unless `module`, from one of our extras, is installed."""
     if find_spec(module) is None:
-        raise ToolError(f'This needs {module}. In the mercygen checkout, run: pip install ".[{extra}]"')
+        raise ToolError(f"This needs {module}. {install_hint(extra)}")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -89,7 +89,7 @@ def as_bytes(content: str | bytes) -> bytes:
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work is done, result files that are locked or would replace an input or each other."""
+    """Refuse, before any work is done, results that are locked or would replace an input or each other."""
     read = {_identity(path) for path in inputs if path is not None}
     written = set()
     for path in filter(None, outputs):

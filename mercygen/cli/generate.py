@@ -28,7 +28,14 @@ def command(
     from mercygen.generation import generate
 
     settings = options.settings_from(
-        config, parameters, parameter_file, algorithm=algorithm, model=model, dtype=dtype, rate=rate, prefix=prefix
+        config,
+        parameters,
+        parameter_file,
+        algorithm=algorithm,
+        model=model,
+        dtype=dtype,
+        rate=rate,
+        prefix=prefix,
     )
     code = generate(output, settings, export or [])
     print(f"Generated {code.model.name} ({settings.dtype}, {settings.rate:g} Hz) in {output}:")

@@ -12,7 +12,9 @@ def with_parameter_file(settings: Settings, path: Path) -> Settings:
     """The file's values go over those of the configuration, and under those of the options."""
     origin = settings.origin
     assigned = origin.options.get("parameters", {})
-    values = {name: value for name, value in read_dcm(path, load_model(settings)).items() if name not in assigned}
+    values = {
+        name: value for name, value in read_dcm(path, load_model(settings)).items() if name not in assigned
+    }
     return settings_of(
         replace(
             origin,

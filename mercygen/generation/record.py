@@ -12,7 +12,9 @@ from mercygen.project.provenance import effective_settings
 from mercygen.project.settings import GENERATION_KEYS, Settings, Values, as_values, settings_of, with_paths
 
 
-def relative_settings(settings: Settings, models: Sequence[Model], kinds: Sequence[str], folder: Path) -> Values:
+def relative_settings(
+    settings: Settings, models: Sequence[Model], kinds: Sequence[str], folder: Path
+) -> Values:
     values = effective_settings(settings, models)
     if "bus" not in tables_used(kinds):
         values.pop("bus", None)
@@ -35,7 +37,9 @@ def request_of(settings: Settings, folder: Path) -> Request:
     )
 
 
-def sources_of(settings: Settings, models: Sequence[Model], kinds: Sequence[str], folder: Path) -> dict[str, str]:
+def sources_of(
+    settings: Settings, models: Sequence[Model], kinds: Sequence[str], folder: Path
+) -> dict[str, str]:
     paths = [path for model in models for path in model.program.sources if path.parent != MODELS]
     if settings.bus and "bus" in tables_used(kinds):
         paths.append(Path(settings.bus.dbc))
@@ -55,7 +59,9 @@ def built_model(model: Model) -> BuiltModel:
 
 def _port(field: Field) -> Port:
     bounds = (float(field.range[0]), float(field.range[1])) if field.range and not field.choices else None
-    return Port(name=field.name, dtype=field.type.dtype.name, unit=field.unit, choices=field.choices, range=bounds)
+    return Port(
+        name=field.name, dtype=field.type.dtype.name, unit=field.unit, choices=field.choices, range=bounds
+    )
 
 
 def _relative(values: Values, folder: Path) -> Values:

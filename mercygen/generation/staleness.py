@@ -8,7 +8,7 @@ from pathlib import Path
 from mercygen.errors import InputError, StaleError
 from mercygen.generation.calibrated import with_parameter_file
 from mercygen.generation.exports import tables_used
-from mercygen.generation.record import built_model, relative_settings, sources_of
+from mercygen.generation.record import built_model, relative_settings
 from mercygen.project.manifest import BuiltModel, GeneratedCode, Request, differs, located
 from mercygen.project.models import load_models
 from mercygen.project.settings import (
@@ -58,7 +58,9 @@ def staleness(code: GeneratedCode, settings: Settings | None = None) -> Stalenes
     return found
 
 
-def _settings_again(code: GeneratedCode, request: Request, check: Origin, not_checked: dict[str, str]) -> Settings:
+def _settings_again(
+    code: GeneratedCode, request: Request, check: Origin, not_checked: dict[str, str]
+) -> Settings:
     def here(values: Values) -> Values:
         return with_paths(values, lambda name: str(located(name, code.folder)))
 
@@ -70,7 +72,9 @@ def _settings_again(code: GeneratedCode, request: Request, check: Origin, not_ch
     configured = {key: value for key, value in configured.items() if key in GENERATION_KEYS}
 
     options, replaced = here(request.options), here(request.replaced)
-    configured, options = ({key: each[key] for key in each.keys() - replaced} for each in (configured, options))
+    configured, options = (
+        {key: each[key] for key in each.keys() - replaced} for each in (configured, options)
+    )
     options |= replaced
     model = overlay(configured, options).get("model")
     if model and code.settings.model and not Path(model).is_file():
@@ -112,7 +116,9 @@ def _changes(code: GeneratedCode, settings: Settings) -> list[str]:
     changes = []
     if [(each.prefix, each.hash) for each in before] != [(each.prefix, each.hash) for each in after]:
         shaping = [key for key in GENERATION_KEYS if key not in ("can", "bus")]
-        changes = list(changed_settings(*({key: each[key] for key in shaping if key in each} for each in (was, now))))
+        changes = list(
+            changed_settings(*({key: each[key] for key in shaping if key in each} for each in (was, now)))
+        )
         changes += _edited_sources(code)
         # Another rate or precision changes most parts, and says it better.
         if all(was.get(key) == now.get(key) for key in ("algorithm", "rate", "dtype", "options")):
@@ -133,7 +139,9 @@ def _changes(code: GeneratedCode, settings: Settings) -> list[str]:
     return list(dict.fromkeys(changes))
 
 
-def differing_settings(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, tuple[object, object]]:
+def differing_settings(
+    old: Mapping[str, object], new: Mapping[str, object]
+) -> dict[str, tuple[object, object]]:
     """Both values by dotted name. None stands for a setting that only the other has."""
     was, now = dotted(old), dotted(new)
     return {name: (was.get(name), now.get(name)) for name in was | now if was.get(name) != now.get(name)}

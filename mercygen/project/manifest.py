@@ -46,11 +46,11 @@ class Request(Table, frozen=True, kw_only=True):
 
     config: str | None = None
     by_default: bool = False  # no configuration was named, so mercy.toml is read if there is one
-    configured: Values = {}  # what the configuration said
+    configured: Values = msgspec.field(default_factory=dict)  # what the configuration said
     parameter_file: str | None = None
     calibrated: tuple[str, ...] = ()  # the options that came from that file
-    options: Values = {}
-    replaced: Values = {}  # what a program set in its `Settings` itself
+    options: Values = msgspec.field(default_factory=dict)
+    replaced: Values = msgspec.field(default_factory=dict)  # what a program set in its `Settings` itself
 
 
 class Manifest(Table, frozen=True, kw_only=True):
@@ -124,8 +124,12 @@ def open_code(folder: Path | str, model: Path | None = None) -> GeneratedCode:
     folder, settings = code.folder, code.settings
     if model is not None:
         if settings.model is None:
-            raise InputError(f"{folder} was generated from {settings.algorithm}, not from {model}. Drop --model.")
-        return GeneratedCode(folder, code.manifest, msgspec.structs.replace(settings, model=str(model.resolve())))
+            raise InputError(
+                f"{folder} was generated from {settings.algorithm}, not from {model}. Drop --model."
+            )
+        return GeneratedCode(
+            folder, code.manifest, msgspec.structs.replace(settings, model=str(model.resolve()))
+        )
     if settings.model is not None and not Path(settings.model).is_file():
         raise InputError(f"The model of {folder} is no longer at {settings.model}. Name it with --model.")
     return code
@@ -157,7 +161,7 @@ def read_manifest(folder: Path) -> Manifest | None:
         values = _from_version_1(values)
     if values.get("version") != FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {values.get('version')!r}; this mercygen reads up to {FORMAT_VERSION}."
+            f"{path} has format version {values.get('version')!r}; this mercygen reads {FORMAT_VERSION}."
         )
     manifest = read_table(values, Manifest, str(path))
     for name in manifest.files:

@@ -71,7 +71,9 @@ def effective_settings(settings: Settings, models: Sequence[Model]) -> Values:
     model, *companions = models
     unused = ("algorithm" if settings.model else "model", "events")
     spelt_out = _spelt_out(settings)
-    values = {key: spelt_out[key] for key in GENERATION_KEYS if key not in unused and spelt_out[key] is not None}
+    values = {
+        key: spelt_out[key] for key in GENERATION_KEYS if key not in unused and spelt_out[key] is not None
+    }
     values["options"] = {name: option.value for name, option in model.program.options.items()}
     values["parameters"] = model.plain_parameters
     for each in companions:
@@ -82,7 +84,10 @@ def effective_settings(settings: Settings, models: Sequence[Model]) -> Values:
 def _spelt_out(value: Any) -> Any:
     """Tables as plain values, with the keys that are at their defaults."""
     if isinstance(value, msgspec.Struct):
-        return {field.encode_name: _spelt_out(getattr(value, field.name)) for field in msgspec.structs.fields(value)}
+        return {
+            field.encode_name: _spelt_out(getattr(value, field.name))
+            for field in msgspec.structs.fields(value)
+        }
     if isinstance(value, dict):
         return {key: _spelt_out(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -53,16 +53,16 @@ class Settings(Table, frozen=True, kw_only=True):
     dtype: Literal["float32", "float64"] = "float32"
     rate: Annotated[float, msgspec.Meta(ge=1.0, le=2000.0)] = 25.0
     prefix: str = "mercy"
-    parameters: dict[str, Any] = {}
-    options: dict[str, Any] = {}
-    events: dict[str, Any] = {}
+    parameters: dict[str, Any] = msgspec.field(default_factory=dict)
+    options: dict[str, Any] = msgspec.field(default_factory=dict)
+    events: dict[str, Any] = msgspec.field(default_factory=dict)
     logs: LogOptions = LogOptions()
-    formats: dict[str, Format] = {}
-    targets: dict[str, Recipe] = {}
+    formats: dict[str, Format] = msgspec.field(default_factory=dict)
+    targets: dict[str, Recipe] = msgspec.field(default_factory=dict)
     can: CanSettings = CanSettings()
     bus: BusTable | None = None
     replay: ReplayOptions = ReplayOptions()
-    faults: list[Fault] = []
+    faults: list[Fault] = msgspec.field(default_factory=list)
     origin: Origin = Origin()
 
     @property
@@ -84,7 +84,9 @@ def load_settings(config: Path | str | None = None, **overrides: object) -> Sett
     options = _with_dotted_names(as_values(given), "Bad setting")
     if config is None:
         return settings_of(Origin(options=options))
-    return settings_of(Origin(str(Path(config).absolute()), configured=read_config(Path(config)), options=options))
+    return settings_of(
+        Origin(str(Path(config).absolute()), configured=read_config(Path(config)), options=options)
+    )
 
 
 def settings_of(origin: Origin) -> Settings:
@@ -98,7 +100,9 @@ def with_origin(settings: Settings, **changes: Any) -> Settings:
 
 def overlay(under: Values, over: Values) -> Values:
     """`over` wins, key by key in every table. Its algorithm takes the place of a model file."""
-    return _merged({key: value for key, value in under.items() if key != "model" or "algorithm" not in over}, over)
+    return _merged(
+        {key: value for key, value in under.items() if key != "model" or "algorithm" not in over}, over
+    )
 
 
 def _merged(under: Any, over: Any) -> Any:
@@ -150,7 +154,7 @@ def as_values(given: Mapping[str, object]) -> Values:
 
 def dotted(table: Mapping[str, Any], where: str = "Bad setting") -> Values:
     """Nested tables as one, whose keys are names such as `classifier.window`."""
-    flat: Values = {}
+    flat: Values = msgspec.field(default_factory=dict)
     for key, value in table.items():
         inner = dotted(value, where) if isinstance(value, Mapping) else {"": value}
         for rest, each in inner.items():

@@ -14,7 +14,9 @@ from mercygen.report.page import Page, write_html
 
 UNFINISHED = "The run did not finish. It is still going, or it was killed."
 
-_OUR_START = re.compile(rb'\s*\{\s*"version": \d+,\s*"mercygen": |<\?xml[^>]*>\s*<testsuites>\s*<testsuite name="mercygen')
+_OUR_START = re.compile(
+    rb'\s*\{\s*"version": \d+,\s*"mercygen": |<\?xml[^>]*>\s*<testsuites>\s*<testsuite name="mercygen'
+)
 _OUR_END = re.compile(rb"<footer>mercygen [^<]*</footer>\s*</body>\s*</html>\s*$")
 _PEEK_BYTES = 256
 
@@ -24,7 +26,9 @@ def reporting(
     command: str, json: Path | None = None, junit: Path | None = None, html: Path | None = None
 ) -> Iterator[None]:
     """Around all of a check, which writes these reports itself. Until it has, they say that it failed."""
-    write_failure(command, UNFINISHED, *(path if path and path.exists() else None for path in (json, junit, html)))
+    write_failure(
+        command, UNFINISHED, *(path if path and path.exists() else None for path in (json, junit, html))
+    )
     try:
         yield
     except Exit:  # a verdict

@@ -57,8 +57,12 @@ def provenance_section(made: Provenance) -> Section:
     blocks: list[Block] = [Table(["Made with", ""], [[name, text] for name, text in facts.items() if text])]
     for title, hashes in (("Log", made.logs), ("Database", made.databases)):
         if hashes:
-            blocks.append(Table([title, "SHA-256"], [[name, sha or "a stream"] for name, sha in hashes.items()]))
-    settings = (f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in dotted(made.settings).items())
+            blocks.append(
+                Table([title, "SHA-256"], [[name, sha or "a stream"] for name, sha in hashes.items()])
+            )
+    settings = (
+        f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in dotted(made.settings).items()
+    )
     return Section("How this was made", [*blocks, Listing("Every setting", "\n".join(settings))])
 
 

@@ -82,7 +82,7 @@ def test_the_same_settings_give_the_same_bytes_and_the_manifest_has_them_all(cli
         assert cli("generate", "-o", folder, "--algorithm", "mercy-2016", "--set", "window=7.3").status == 0
     assert contents("one") == contents("two")
     manifest = json.loads(Path("one/manifest.json").read_text())
-    assert manifest["version"] == 1
+    assert manifest["version"] == 2
     assert manifest["settings"]["parameters"]["window"] == 7.3
     assert manifest["settings"]["parameters"]["initial_saccade_variance"] == 3792.2
     assert manifest["settings"]["options"] == {"variances_only": False}
@@ -164,7 +164,7 @@ def test_the_commented_defaults_of_init_are_the_real_ones(cli, source):
     assert active != lines
     Path("mercy.toml").write_bytes(b"\xef\xbb\xbf" + "\r\n".join(active).encode())
     assert cli("generate", "-o", "configured").status == 0
-    assert contents("plain") == contents("configured")
+    assert contents("plain") | {"manifest.json": 0} == contents("configured") | {"manifest.json": 0}
     assert cli("init").status == 2
 
 

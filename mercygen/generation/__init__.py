@@ -6,6 +6,7 @@ from pathlib import Path
 from mercygen import __version__
 from mercygen.codegen.render import core_files, render
 from mercygen.errors import unknown
+from mercygen.exports.example import example_source
 from mercygen.files import as_bytes
 from mercygen.generation.exports import EXPORTS
 from mercygen.generation.folder import write_folder
@@ -32,7 +33,9 @@ def generate(
     for each in models:
         texts |= core_files(each)
         texts[f"{each.prefix}_self_test.c"] = self_test_source(each)
-    texts[f"{model.prefix}_example.c"] = render("c/example.c.j2", model, models=models)
+    texts[f"{model.prefix}_example.c"] = example_source(
+        model, next((each for each in models[1:] if each.name == "events"), None)
+    )
     texts["CMakeLists.txt"] = render("c/CMakeLists.txt.j2", model, models=models, exports=kinds)
     exported = {kind: EXPORTS[kind].write(kind, model, settings) for kind in kinds}
     for written in exported.values():

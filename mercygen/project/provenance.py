@@ -69,7 +69,7 @@ def provenance(
 def effective_settings(settings: Settings, models: Sequence[Model]) -> Values:
     """All that shapes the code of a model and its companions, with the defaults filled in."""
     model, *companions = models
-    unused = ("algorithm" if settings.model else "model", "events")
+    unused = ("algorithm" if settings.model else "model", "events", "camera")
     spelt_out = _spelt_out(settings)
     values = {
         key: spelt_out[key] for key in GENERATION_KEYS if key not in unused and spelt_out[key] is not None
@@ -77,7 +77,7 @@ def effective_settings(settings: Settings, models: Sequence[Model]) -> Values:
     values["options"] = {name: option.value for name, option in model.program.options.items()}
     values["parameters"] = model.plain_parameters
     for each in companions:
-        values[each.name] = values.get(each.name, {}) | each.plain_parameters
+        values[each.name] = each.plain_parameters
     return as_values(values)
 
 

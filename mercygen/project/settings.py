@@ -24,9 +24,9 @@ MAX_FILE_BYTES = 1 << 20
 # The keys that can shape generated code. The others say how to read logs and run checks.
 GENERATION_KEYS = (
     *("algorithm", "model", "dtype", "rate", "prefix"),
-    *("parameters", "options", "events", "can", "bus"),
+    *("parameters", "options", "events", "camera", "can", "bus"),
 )
-_NAMED_BY_THE_MODEL = ("parameters", "options", "events")
+_NAMED_BY_THE_MODEL = ("parameters", "options", "events", "camera")
 _TABLES_WITH_A_DBC = ("logs", "bus")
 
 Values = dict[str, Any]  # settings as TOML or JSON holds them
@@ -45,7 +45,7 @@ class Origin:
 
 
 class Settings(Table, frozen=True, kw_only=True):
-    """One configuration. The keys of `parameters`, `options` and `events` are the model's to check."""
+    """One configuration. The keys of its plain dicts are the models' to check."""
 
     version: int = FORMAT_VERSION
     algorithm: str = "mercy"
@@ -56,6 +56,7 @@ class Settings(Table, frozen=True, kw_only=True):
     parameters: dict[str, Any] = msgspec.field(default_factory=dict)
     options: dict[str, Any] = msgspec.field(default_factory=dict)
     events: dict[str, Any] = msgspec.field(default_factory=dict)
+    camera: dict[str, Any] = msgspec.field(default_factory=dict)
     logs: LogOptions = LogOptions()
     formats: dict[str, Format] = msgspec.field(default_factory=dict)
     targets: dict[str, Recipe] = msgspec.field(default_factory=dict)
@@ -154,7 +155,7 @@ def as_values(given: Mapping[str, object]) -> Values:
 
 def dotted(table: Mapping[str, Any], where: str = "Bad setting") -> Values:
     """Nested tables as one, whose keys are names such as `classifier.window`."""
-    flat: Values = msgspec.field(default_factory=dict)
+    flat: Values = {}
     for key, value in table.items():
         inner = dotted(value, where) if isinstance(value, Mapping) else {"": value}
         for rest, each in inner.items():

@@ -20,7 +20,8 @@ from mercygen.classifier import Classifier, Result
 from mercygen.errors import InputError
 from mercygen.files import check_outputs
 from mercygen.logs import Recording, find_logs, load_recordings
-from mercygen.logs.reading import RESULTS_MARK, log_formats, log_stem
+from mercygen.logs.finding import mark_as_results
+from mercygen.logs.reading import log_formats, log_stem
 from mercygen.logs.trace import printable
 from mercygen.logs.writing import RECORDING, check_kind, join_parts, write_table
 from mercygen.models.labels import LABELS, STATUS_WARMING_UP
@@ -121,8 +122,7 @@ class _Target:
         """The file that each log's worker writes."""
         among_logs = any(folder.resolve() in self.path.resolve().parents for folder in given)
         if self.is_folder and among_logs and not self.path.exists():
-            self.path.mkdir(parents=True)
-            (self.path / RESULTS_MARK).touch()
+            mark_as_results(self.path)
         if len(self.files) == self.count:
             yield [file.absolute() for file in self.files]
             return

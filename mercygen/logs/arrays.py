@@ -11,7 +11,7 @@ import polars as pl
 from mercygen.errors import InputError
 from mercygen.logs.formats import Formats
 from mercygen.logs.options import check_rows, check_unpacked
-from mercygen.logs.samples import Rows
+from mercygen.logs.rows import Rows
 
 
 def read_parquet(data: bytes, formats: Formats) -> Rows:
@@ -27,7 +27,7 @@ def read_numpy(data: bytes, formats: Formats) -> Rows:
         if data.startswith(b"PK"):
             members = zipfile.ZipFile(io.BytesIO(data)).infolist()
             if not all(member.filename.endswith(".npy") for member in members):
-                raise InputError("It is a workbook or an archive. Save the table in it as CSV.")
+                raise InputError("It is an archive. Unpack it, and name the log in it.")
             check_unpacked(sum(member.file_size for member in members), len(data))
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         arrays = loaded if isinstance(loaded, np.ndarray) else dict(loaded)

@@ -18,6 +18,8 @@ _NO_VALUE = [
 ]
 _TRUE = {"true", "t", "yes", "y", "valid", "ok", "wahr", "ja", "vrai"}
 _FALSE = {"false", "f", "no", "n", "invalid", "lost", "falsch", "nein", "faux", *_NO_VALUE}
+FLAG_WORDS = {"0", "1", *_TRUE, *_FALSE}
+MOST_UNREADABLE = 0.05  # beyond this share, the column is the wrong one
 _LABELS = {
     **dict.fromkeys(["1", "f", "fix", "fixation", "pursuit", "smooth pursuit", "sp"], FIXATION),
     **dict.fromkeys(["2", "s", "sac", "sacc", "saccade"], SACCADE),
@@ -67,6 +69,37 @@ def numbers(column: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Series]:
     if unreadable.any():
         unreadable &= ~text.str.to_lowercase().is_in(_NO_VALUE).fill_null(True)
     return (whole if whole.null_count() == values.null_count() else values), unreadable
+
+
+def check_readable(column: pl.Series, bad: Flags, meant: str) -> None:
+    """Refuse a column with more than a few `bad` cells."""
+    if bad.sum() > max(2, MOST_UNREADABLE * len(bad)):
+        example = str(column[int(bad.argmax())] or "")[:40]
+        raise InputError(
+            f"{bad.sum():,} cells of the column {column.name!r} are not {meant}, such as {example!r}. "
+            "Name the right columns with --time, --x and --y."
+        )
+
+
+def coordinates(column: pl.Series, count: int) -> list[pl.Series]:
+    """The parts of cells such as `(0.25, 0.5)`, `[0.25 0.5]` or, with a decimal comma, `(0,25, 0,5)`."""
+    if isinstance(column.dtype, pl.List | pl.Array):
+        parts = column.cast(pl.List(pl.Float64))
+    else:
+        text = column.cast(pl.String).str.replace_all(r"np\.float\d+|[()\[\]]", "").str.strip_chars()
+        between = r"[,;]?\s+|;" if text.str.contains(r"[\s;]").any() else ","
+        parts = text.str.replace_all(between, "|").str.split("|")
+    return [parts.list.get(index, null_on_oob=True) for index in range(count)]
+
+
+def coded(column: pl.Series, choices: tuple[str, ...]) -> pl.Series:
+    """Text with flags, and the names in `choices`, replaced by their numbers."""
+    codes = {
+        **dict.fromkeys([*_TRUE, "on"], "1"),
+        **dict.fromkeys([*_FALSE.difference(_NO_VALUE), "off"], "0"),
+    }
+    codes |= {name.lower(): str(code) for code, name in enumerate(choices)}
+    return column.cast(pl.String).str.strip_chars().str.to_lowercase().replace(codes)
 
 
 def _has_point(column: pl.Series) -> bool:
@@ -127,6 +160,11 @@ def holds(column: pl.Series, values: Iterable[str]) -> Flags:
     return _where(column, lambda word: word in wanted or ("*" in wanted and word not in _NO_VALUE))
 
 
+def words(column: pl.Series) -> set[str]:
+    """The different values of a column, each in one spelling."""
+    return set(map(_word, column.unique().cast(pl.String).fill_null("")))
+
+
 def is_true(column: pl.Series) -> Flags:
     """Where a flag is set: a number that is not 0, or a word such as `true`."""
 
@@ -147,7 +185,8 @@ def labels(column: pl.Series, notes: list[str]) -> tuple[Labels, Flags]:
     """The code of each label, and where it is a post-saccadic oscillation."""
     found, places = _distinct(column)
     if others := sorted({word[:20] for word in found if word not in (*_LABELS, *_NO_VALUE, "0")}):
-        notes.append(f"labels that count as none: {', '.join(others[:6])}{', ...' * (len(others) > 6)}")
+        shown = others if len(others) < 7 else [*others[:6], "..."]
+        notes.append(f"labels that count as none: {', '.join(shown)}")
     codes = np.array([_LABELS.get(word, 0) for word in found], np.uint8)
     return codes[places], np.array([word in _OSCILLATIONS for word in found])[places]
 

@@ -1,51 +1,40 @@
-"""From a log's rows to gaze samples, by the rules of its format."""
+"""From a log's rows to its samples: numbers, in order of time, with their recordings told apart."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from mercygen.errors import InputError
-from mercygen.logs import cells
-from mercygen.logs.formats import Eye, Layout
-from mercygen.logs.timeline import arrange, sample_rate, seconds
-from mercygen.logs.trace import Flags, Indices, Reals, Trace, printable
-from mercygen.project.tables.logs import Format, LogOptions
+from mercygen.logs import cells, signals
+from mercygen.logs.clock import Clock, find_clock
+from mercygen.logs.direction import is_direction
+from mercygen.logs.formats import Formats
+from mercygen.logs.gaze import GazeReader
+from mercygen.logs.header import listed
+from mercygen.logs.layout import LIMITS, Eye, Layout
+from mercygen.logs.rows import OTHER_STREAMS, Rows
+from mercygen.logs.timeline import arrange, period, sample_rate
+from mercygen.logs.trace import Indices, Reals, Trace, printable
+from mercygen.project.tables.logs import LogOptions
 
-OTHER_STREAMS = "of other streams"
-MOST_UNREADABLE = 0.05  # beyond this share, the column is the wrong one
-STAND_INS = (0, -1, -99, -999, -9999, -32768, 9999, 32767, 65535, 1e8)  # what trackers write for no gaze
 _MOST_SUMMARY_ROWS = 20  # below the table, such as its mean
 
 
-@dataclass
-class Rows:
-    """A log's table as it was parsed, and what has been left out of it so far."""
-
-    table: pl.DataFrame
-    layout: Layout
-    dropped: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
-    container: str = ""  # the kind of file, where that says more than its columns do
-
-    def drop(self, unwanted: Flags, reason: str) -> None:
-        """Leave rows out, and count them."""
-        if unwanted.any():
-            self.dropped[reason] += int(unwanted.sum())
-            self.table = self.table.filter(~unwanted)
-
-
-def to_trace(rows: Rows, options: LogOptions, name: str, stem: str) -> Trace:
+def to_trace(rows: Rows, formats: Formats, name: str, stem: str) -> Trace:
     """Clean `rows`, put them in order of time, and tell their recordings apart."""
+    options, has_gaze = formats.options, formats.wanted.gaze
+    rows.notes += rows.layout.notes
+    _split_points(rows)
+    columns = signals.Columns.set_aside(rows)
     layout = rows.layout
     if layout.time is not None and layout.samples:
         rows.drop(rows.table[layout.time].is_null().to_numpy(), "without a time")
     for column, values in layout.samples.items():
         rows.drop(~cells.holds(rows.table[column], values), OTHER_STREAMS)
-    clock = layout.time is not None and cells.is_clock(rows.table[layout.time])
-    eyes = _read_gaze(rows, options, clock)
-    if layout.format.skip_empty:
+    is_dated = layout.time is not None and cells.is_clock(rows.table[layout.time])
+    eyes = _read_numbers(rows, options, is_dated)
+    if layout.format.skip_empty and eyes:
         empty = rows.table.select(pl.all_horizontal(pl.col(eye.axes[0]).is_null() for eye in eyes))
         rows.drop(empty.to_series().to_numpy(), OTHER_STREAMS)
     table = rows.table
@@ -53,86 +42,122 @@ def to_trace(rows: Rows, options: LogOptions, name: str, stem: str) -> Trace:
         raise InputError(f"It has {'only one sample' if table.height else 'no samples'}.")
 
     if layout.time is None:
-        t, origin = np.arange(table.height) / (options.log_rate or np.nan), 0.0
+        clock = Clock(options.log_rate or np.nan)
+        t = clock.seconds(pl.Series(np.arange(table.height)))
     else:
-        t, origin = seconds(table[layout.time], ("ns",) if clock else layout.time_units, rows.notes)
-    x, y = _merge_eyes([_gaze(table, eye, layout.format, rows.notes) for eye in eyes])
+        clock = find_clock(table[layout.time], ("ns",) if is_dated else layout.time_units, rows.notes)
+        t = clock.seconds(table[layout.time])
+    gaze = GazeReader(table, layout.format, rows.notes)
+    x, y = gaze.read(eyes) if has_gaze else (np.full(len(t), np.nan),) * 2
     groups, titles = _recordings(table, layout.recording, stem)
     order, recordings = arrange(
         t, x, groups, titles, options.max_gap, layout.format.stray, rows.dropped, rows.notes
     )
     t, x, y = t[order], x[order], y[order]
-    if np.isnan(x).all():
-        raise InputError(f"All of its {len(x):,} samples are lost (gaze read from {eyes[0].axes[0]!r}).")
+    if has_gaze and np.isnan(x).all():
+        causes = ", and ".join(f"{cause} in {n:,}" for cause, n in gaze.causes.most_common(2) if n)
+        raise InputError(f"All of its {len(x):,} samples are lost: {causes}.")
     label = oscillation = None
     if layout.label is not None:
         label, oscillation = cells.labels(table[layout.label], rows.notes)
         label, oscillation = label[order], oscillation[order]
+    roles = _roles(layout, eyes, gaze.undecided, options)
+    _name_unused(rows, {name for names in roles.values() for name in names})
+    others = {}
+    if layout.signals:
+        kept = signals.Kept(table[order], t, recordings, clock)
+        others = columns.read(kept, formats, rows) if columns else signals.from_streams(kept, options, rows)
     return Trace(
         name,
         t,
         x,
         y,
-        sample_rate(t, recordings.values(), rows.dropped),
+        sample_rate(t, recordings.values(), rows.dropped) if has_gaze else _signal_rate(t, recordings),
         label,
         recordings,
-        origin,
+        clock.origin,
         rows.container or layout.format.title,
-        _roles(layout, eyes, options),
+        {role: " + ".join(names) for role, names in roles.items()},
         dict(+rows.dropped),
         tuple(rows.notes),
         options.tolerance,
         oscillation,
+        None if gaze.direction is None else gaze.direction[order],
+        not layout.format.degrees,
+        others,
+        has_gaze,
     )
 
 
-def _roles(layout: Layout, eyes: list[Eye], options: LogOptions) -> dict[str, str]:
+def _signal_rate(t: Reals, recordings: dict[str, slice]) -> float:
+    """Unlike a tracker's, it may be anything."""
+    return round(1 / period(np.concatenate([np.diff(t[rows]) for rows in recordings.values()])), 6)
+
+
+def _roles(layout: Layout, eyes: list[Eye], undecided: set[str], options: LogOptions) -> dict[str, list[str]]:
     roles = {
         "t": [layout.time or f"row / {options.log_rate:g} Hz"],
-        **dict(zip("xyz", map(list, zip(*(eye.axes for eye in eyes), strict=True)), strict=False)),
-        "valid": [name for eye in eyes for name in eye.flags],
+        **{role: [eye.axes[i] for eye in eyes if i < len(eye.axes)] for i, role in enumerate("xyz")},
+        "valid": [name for eye in eyes for name in eye.flags if name not in undecided],
         "label": [layout.label] if layout.label else [],
+        **{role: [name] for role, name in layout.signals.items()},
     }
-    return {role: " + ".join(dict.fromkeys(names)) for role, names in roles.items() if names}
+    return {role: list(dict.fromkeys(names)) for role, names in roles.items() if names}
 
 
-def _read_gaze(rows: Rows, options: LogOptions, clock: bool) -> list[Eye]:
+def _name_unused(rows: Rows, used: set[str]) -> None:
+    used |= {*rows.layout.samples, *rows.layout.recording}
+    if unused := [name for name in rows.layout.qualities if name not in used]:
+        rows.notes.append(f"not used: {listed(unused, 8)} (see --valid and --minimum)")
+
+
+def _split_points(rows: Rows) -> None:
+    """Give each axis its own column, where one cell holds the whole point."""
+
+    def split(eye: Eye) -> Eye:
+        if len(set(eye.axes)) > 1:
+            return eye
+        axes = tuple(f"{name}.{axis}" for name, axis in zip(eye.axes, "xyz", strict=False))
+        parts = cells.coordinates(rows.table[eye.axes[0]], len(axes))
+        rows.table = rows.table.with_columns(**dict(zip(axes, parts, strict=True)))
+        return replace(eye, axes=axes)
+
+    rows.layout = replace(rows.layout, gaze=[list(map(split, choice)) for choice in rows.layout.gaze])
+
+
+def _read_numbers(rows: Rows, options: LogOptions, is_dated: bool) -> list[Eye]:
     """Turn text into numbers, choose the gaze columns, and drop the rows that cannot be read."""
     time, written = rows.layout.time, rows.table
-    if time is not None and clock:
+    if time is not None and is_dated:
         rows.table = written.with_columns(cells.nanoseconds(written[time]).alias(time))
-    columns = (rows.table[name] for name in rows.layout.numbers)
+    columns = (rows.table[name] for name in replace(rows.layout, signals={}).numbers)
     texts = [column.cast(pl.String) for column in columns if not column.dtype.is_numeric()]
     mark = options.decimal or (cells.decimal_mark(texts) if texts else None)
     bad = {}
     for column in texts:
         values, bad[column.name] = cells.numbers(column, mark)
         rows.table = rows.table.with_columns(values)
-        if column.name != time:
-            _check_readable(column, bad[column.name].to_numpy(), "a number")
-    eyes = _choose_gaze(rows)
+    eyes = [_with_depth(eye, rows) for eye in _choose_gaze(rows)]
+    # A column that cannot be read holds no gaze either, and must not pass the choice on in silence.
+    examined = [*(rows.layout.gaze[0] if eyes else ()), *eyes]
+    limited = [rule.column for eye in eyes for rule in eye.all_rules if rule.test in LIMITS]
+    for column in texts:
+        if column.name in limited or any(column.name in eye.axes for eye in examined):
+            cells.check_readable(column, bad[column.name].to_numpy(), "a number")
     if time is None:  # rows are the clock, so each keeps its place
         return eyes
 
     timeless = ~np.isfinite(np.asarray(rows.table[time].to_numpy(), np.float64))
     if timeless.any():
-        misread = timeless & rows.table[eyes[0].axes[0]].is_not_null().to_numpy()
+        content = eyes[0].axes[0] if eyes else time
+        misread = timeless & (rows.table if eyes else written)[content].is_not_null().to_numpy()
         if not timeless.all() and timeless[::-1].argmin() <= _MOST_SUMMARY_ROWS:
             misread[len(misread) - timeless[::-1].argmin() :] = False
-        _check_readable(written[time], misread, "a time")
+        cells.check_readable(written[time], misread, "a time")
     rows.drop(timeless, "without a time")
     if unreadable := [bad[axis].to_numpy() for eye in eyes for axis in eye.axes if axis in bad]:
         rows.drop(np.any(unreadable, axis=0)[~timeless], "unreadable")
     return eyes
-
-
-def _check_readable(column: pl.Series, bad: Flags, meant: str) -> None:
-    if bad.sum() > max(2, MOST_UNREADABLE * len(bad)):
-        example = str(column[int(bad.argmax())] or "")[:40]
-        raise InputError(
-            f"{bad.sum():,} cells of the column {column.name!r} are not {meant}, such as {example!r}. "
-            "Name the right columns with --time, --x and --y."
-        )
 
 
 def _choose_gaze(rows: Rows) -> list[Eye]:
@@ -142,79 +167,27 @@ def _choose_gaze(rows: Rows) -> list[Eye]:
         return any(bool((rows.table[axis].cast(pl.Float64).fill_nan(0) != 0).any()) for axis in eye.axes)
 
     choices = rows.layout.gaze
-    if len(choices) > 1 or len(choices[0]) > 1:
+    if len(rows.layout.eyes) > 1:
         for choice in choices:
             if eyes := list(filter(filled, choice)):
                 if choice is not choices[0]:
                     rows.notes.append(f"{choices[0][0].axes[0]} holds no gaze")
                 return eyes
-    return choices[0]
+    return choices[0] if choices else []
 
 
-def _gaze(table: pl.DataFrame, eye: Eye, form: Format, notes: list[str]) -> tuple[Reals, Reals]:
-    def reals(name: str) -> Reals:
-        return np.asarray(table[name].to_numpy(), np.float64)
-
-    x, y, *depth = map(reals, eye.axes)
-    good = np.isfinite(x) & np.isfinite(y)
-    lost_at = form.lost_at
-    if lost_at is None and not (eye.flags or depth):
-        lost_at = _stand_in(x, y, notes)
-    if lost_at is not None:
-        good &= (x != lost_at) | (y != lost_at)
-    for name in eye.valid:
-        good &= cells.is_true(table[name])
-    for name, least in eye.minimum.items():
-        good &= reals(name) >= least
-    for name, most in eye.maximum.items():
-        good &= reals(name) <= most
-    for name, values in eye.lost_when.items():
-        good &= ~cells.holds(table[name], values)
-    for z in depth:
-        good &= np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
-        # Heading is measured from the end of the z axis that the driver faces, so it never wraps around.
-        ahead = -z if np.sign(z[good]).sum() < 0 else z
-        x, y = np.arctan2(x, ahead), np.arctan2(y, np.hypot(x, z))
-    lost = np.flatnonzero(~good)
-    x, y = (np.require(axis, requirements="W") for axis in (x, y))
-    x[lost] = y[lost] = np.nan
-    if form.radians and good.any() and np.pi < np.ptp(x[good].clip(-10, 10)) <= 2.001 * np.pi:
-        # Where straight ahead is near half a turn, the heading jumps between its two ends.
-        usual = np.angle(np.exp(1j * x[good]).sum())
-        x = x + 2 * np.pi * np.rint((usual - x) / (2 * np.pi))
-    return x, y
-
-
-def _stand_in(x: Reals, y: Reals, notes: list[str]) -> float | None:
-    """A point such as 0,0 stands for no gaze if the gaze always leaps to it and from it."""
-    diagonal = x[x == y]
-    for value in np.intersect1d(diagonal, STAND_INS) if len(diagonal) else ():
-        there = (x == value) & (y == value)
-        with np.errstate(all="ignore"):
-            moves = np.hypot(np.diff(x), np.diff(y))
-        known = np.isfinite(moves)
-        leaps, others = moves[known & (there[1:] != there[:-1])], moves[known & ~there[1:] & ~there[:-1]]
-        if len(leaps) and len(others) >= 10 and np.quantile(leaps, 0.1) / 10 > np.median(others) > 0:
-            notes.append(
-                f"{there.sum():,} samples at {value:g},{value:g} taken as lost (--lost-at nan keeps them)"
-            )
-            return float(value)
-    return None
-
-
-def _merge_eyes(eyes: list[tuple[Reals, Reals]]) -> tuple[Reals, Reals]:
-    """The point between the eyes. While one is lost it keeps its offset from the other, so it never jumps."""
-    if len(eyes) == 1:
-        return eyes[0]
-
-    def between(left: Reals, right: Reals) -> Reals:
-        half = right / 2 - left / 2
-        both = np.flatnonzero(~np.isnan(half))
-        half = np.interp(np.arange(len(half)), both, half[both]) if len(both) else np.zeros(len(half))
-        return np.where(np.isnan(left), right - half, left + half)
-
-    (left_x, left_y), (right_x, right_y) = eyes
-    return between(left_x, right_x), between(left_y, right_y)
+def _with_depth(eye: Eye, rows: Rows) -> Eye:
+    """With a z that completes a direction, the gaze is that vector. Any other z is that of a point."""
+    if eye.depth is None:
+        return eye
+    axes = (*eye.axes, eye.depth)
+    vectors = np.column_stack([rows.table[axis].cast(pl.Float64).to_numpy() for axis in axes])
+    if is_direction(vectors) or any(word in eye.depth.lower() for word in ("dir", "vec", "forward")):
+        return replace(eye, axes=axes)
+    rows.notes.append(
+        f"not used: {eye.depth!r}, as x, y and z are no unit vector (--z makes them a direction)"
+    )
+    return eye
 
 
 def _recordings(table: pl.DataFrame, columns: tuple[str, ...], stem: str) -> tuple[Indices | None, list[str]]:

@@ -10,13 +10,13 @@ from functools import partial
 import polars as pl
 
 from mercygen.errors import InputError
-from mercygen.logs.formats import Formats, Layout
+from mercygen.logs.formats import Formats
+from mercygen.logs.layout import Layout
 from mercygen.logs.options import MAX_LINE_BYTES, MAX_ROWS, check_rows
-from mercygen.logs.samples import Rows
+from mercygen.logs.rows import CUT_OFF, Rows
 
 HEAD_BYTES = 1 << 16
 MAX_TITLE_LINES = 1000
-CUT_OFF = "cut off"
 
 _SEPARATORS = "\t;,| "
 _PROBED_ROWS = 20
@@ -85,7 +85,8 @@ def _read_json(data: bytes, formats: Formats) -> Rows:
     table = read(data[: data.rfind(b"\n") + 1] if cut else data, schema=schema, infer_schema_length=10_000)  # type: ignore[arg-type]
     table = table.unnest([name for name, kind in table.schema.items() if isinstance(kind, pl.Struct)])
     for point in [column for column in table if isinstance(column.dtype, pl.List)]:
-        axes = {f"{point.name}.{axis}": point.list.get(i, null_on_oob=True) for i, axis in enumerate("xy")}
+        names = "xyz" if point.list.len().max() == 3 else "xy"
+        axes = {f"{point.name}.{axis}": point.list.get(i, null_on_oob=True) for i, axis in enumerate(names)}
         table = table.with_columns(**axes).drop(point.name)
     return Rows(table, formats.require(table.columns), Counter({CUT_OFF: int(cut)}))
 
@@ -123,7 +124,7 @@ def _read_eyelink(data: bytes, formats: Formats) -> Rows:
 
 
 def _read_delimited(data: bytes, formats: Formats) -> Rows:
-    start, separator, names, layout = _find_header(data, formats)
+    start, separator, names, layout = find_header(data, formats)
     # Columns go by number, and one more catches what overflows from a row with too many cells.
     overflow = str(len(names))
     header = separator.join(map(str, range(len(names) + 1))).encode()
@@ -155,14 +156,14 @@ def _read_delimited(data: bytes, formats: Formats) -> Rows:
     numbers = _number_types(probe, {str(names.index(name)) for name in layout.numbers})
     # A cell too many shifts the numbers, unless it comes from a last column of free text.
     ends_in_number = last_is_read or all(_NUMBER.fullmatch(row[-1]) for row in probe)
-    table = _parse(text, separator, [*wanted, *[overflow] * ends_in_number], numbers)
+    table = _parse(text, separator, [*wanted, overflow] if ends_in_number else [*wanted], numbers)
     if ends_in_number and table[overflow].null_count() < table.height:
         whole = table[overflow].str.strip_chars().fill_null("").str.contains("^(#|$)")
         table, dropped["with too many cells"] = table.filter(whole), int((~whole).sum())
     return Rows(pl.DataFrame({name: table[key] for key, name in wanted.items()}), layout, dropped, notes)
 
 
-def _find_header(data: bytes, formats: Formats) -> tuple[int, str, list[str], Layout]:
+def find_header(data: bytes, formats: Formats) -> tuple[int, str, list[str], Layout]:
     """Where the rows start, their separator, and the names and layout of their columns.
 
     The header is the last line before the numbers that fits a format, as a title may also speak of x and y.
@@ -176,6 +177,10 @@ def _find_header(data: bytes, formats: Formats) -> tuple[int, str, list[str], La
         splits = {
             key: cells for key, cells in splits.items() if any(cells) and 1 < len(cells) <= _MOST_COLUMNS
         }
+        below = data[end : end + HEAD_BYTES].partition(b"\n")[0].decode(errors="replace")
+        # Where the next line has as many cells by another separator, spaces are part of the names.
+        if any(key != " " and 2 < len(cells) <= len(_cells(below, key)) for key, cells in splits.items()):
+            splits.pop(" ", None)
         for separator, cells in splits.items():
             if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > sum(map(bool, cells)):
                 if (formats.options.x or "").isdigit():

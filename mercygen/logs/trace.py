@@ -46,6 +46,7 @@ class Trace:
     tolerance: float | None = None  # from the `[logs]` table, for `resample`
     oscillation: Flags | None = None  # where a label of 0 is a post-saccadic oscillation
     direction: Reals | None = None  # side, up and ahead for each sample, if x and y are a vector's angles
+    radians: bool = False  # whether those angles are, rather than degrees
     signals: dict[str, dict[str, Signal]] = field(default_factory=dict)  # by recording, then by name
     has_gaze: bool = True
 

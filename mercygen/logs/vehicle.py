@@ -1,222 +1,228 @@
-"""Gaze among a vehicle's signals: ASAM MDF, and CAN logs with a DBC."""
+"""What CAN logs and MDF files share: signals with a description and with times of their own."""
 
-import io
-import logging
 import re
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace as with_keys
+from numpy.typing import NDArray
 
-from mercygen.errors import InputError, MercygenError, require_extra
-from mercygen.logs.formats import Formats, Layout
-from mercygen.logs.options import check_rows, check_unpacked
-from mercygen.logs.samples import OTHER_STREAMS, Rows
+from mercygen.errors import InputError
+from mercygen.logs.formats import GAZE_OPTIONS, Formats
+from mercygen.logs.layout import QUALITY, Eye, Layout, Rule
+from mercygen.logs.rows import SOURCE, Rows
+from mercygen.logs.trace import Reals, Signal
+from mercygen.project.tables.bus import InputTable
+from mercygen.wire.signals import Meaning
 
-if TYPE_CHECKING:
-    from cantools.database.can import Message
-
-_TIME, _COUNTER, _SOURCE = "time stamp", "frame counter", "signal source"
-_COUNTER_NAME = re.compile(r"counter|cnt|seq|alive", re.IGNORECASE)
-_LOW, _HIGH = "__low", "__high"  # in our own DBC, the halves of a double in classic frames
-
-_Identifier = tuple[int, bool]  # with whether it is extended
-
-
-class _Wanted(NamedTuple):
-    message: "Message"
-    signals: dict[str, str]  # by column
+TIME = "time stamp"
+_COUNTER = "frame counter"
+_ABOUT_GAZE = re.compile(r"gaze|eye|track(ing)?|dir(ection)?|sig(nal)?|flag")
 
 
-def read_mdf(data: bytes, formats: Formats) -> Rows:
-    """Gaze channels of an MDF file. Groups that each have all of them are separate recordings."""
-    require_extra("asammdf", "vehicle")
-    from asammdf import MDF
+class Channel(NamedTuple):
+    """One signal's samples on one bus or in one channel group."""
 
-    _quiet_asammdf()
-    with _parsing("MDF file"), MDF(io.BytesIO(data)) as mdf:
-        places = {
-            name: [place for place in found if mdf.masters_db.get(place[0]) != place[1]]
-            for name, found in mdf.channels_db.items()
-        }
-        layout = formats.require(
-            [name for name, found in places.items() if found and "\\" not in name], _TIME
-        )
-        names = [name for name in layout.columns if name != _TIME]
-        groups = {group for name in names for group, _ in places[name]}
-        check_rows(sum(mdf.groups[group].channel_group.cycles_nr for group in groups))
+    source: str
+    carrier: Hashable  # the same for signals that come together
+    t: Reals
+    raw: NDArray[Any]
+    values: NDArray[Any]  # physical, NaN where not available; or text
+    unit: str = ""
+    counter: NDArray[Any] | None = None  # the alive counter of its frames
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The signals that a file may hold."""
+
+    homes: Mapping[str, Hashable]  # each name's message or channel group
+    aliases: Mapping[str, str]  # in lower case, `Message.Signal` -> its name here
+    meaning: Callable[[str], Meaning]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The signals to read, once the user's bus and each signal's description have had their say."""
+
+    catalogue: Catalogue
+    layout: Layout
+    tuning: Mapping[str, InputTable]  # by name, the entries of `[bus.inputs]` that apply
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.layout.columns if name != TIME]
+
+    def rows(self, channels: Mapping[str, list[Channel]], dropped: Counter[str], container: str) -> Rows:
+        """One table row for each sample of gaze, or else of the fastest signal."""
+        layout = self.layout
+        for name in layout.signals.values():
+            if not any(len(channel.t) for channel in channels[name]):
+                raise InputError(f"It has no sample of {name}.")
+        streams = {key: self._streams(name, channels[name]) for key, name in layout.signals.items()}
+        if layout.gaze:
+            names = [name for name in replace(layout, signals={}).columns if name != TIME]
+        else:
+            names = [max(layout.signals.values(), key=lambda name: sum(len(c.t) for c in channels[name]))]
         parts = []
-        for number, (group, _) in enumerate(places[names[0]]):
-            chosen = [places[name][min(number, len(places[name]) - 1)] for name in names]
-            signals = mdf.select([(None, *place) for place in chosen], ignore_value2text_conversions=True)
-            streams: dict[int, dict[str, pl.Series]] = defaultdict(dict)
-            for name, place, signal in zip(names, chosen, signals, strict=True):
-                values = pl.Series(
-                    signal.samples.astype(np.float64 if signal.samples.dtype.kind in "fiub" else str)
-                )
-                if signal.invalidation_bits is not None:
-                    values = values.scatter(np.flatnonzero(signal.invalidation_bits), None)
-                streams[place[0]] |= {_TIME: pl.Series(signal.timestamps, dtype=pl.Float64), name: values}
-            source = mdf.groups[group].channel_group.acq_name or f"group {group}"
-            parts.append(_align([pl.DataFrame(stream) for stream in streams.values()], source))
-    return _rows(parts, layout, Counter(), "ASAM MDF")
+        for number, leader in enumerate(channels[names[0]]):
+            tables: dict[Hashable, dict[str, pl.Series]] = defaultdict(dict)
+            for name in names:
+                channel = _beside(leader, number, channels[name])
+                tables[channel.carrier][TIME] = pl.Series(channel.t, dtype=pl.Float64)
+                if channel.counter is not None:
+                    tables[channel.carrier][_COUNTER] = pl.Series(channel.counter, dtype=pl.Int64)
+                tables[channel.carrier][name] = pl.Series(self._column(name, channel), nan_to_null=True)
+            aligned = _align([pl.DataFrame(table) for table in tables.values()], layout, dropped)
+            parts.append(aligned.select(TIME, *names, pl.lit(leader.source).alias(SOURCE)))
+        layout = replace(layout, recording=(SOURCE, *layout.recording))
+        table = pl.concat(parts, how="vertical_relaxed")
+        return Rows(table, layout, dropped, container=container, streams=streams)
+
+    def _streams(self, name: str, channels: list[Channel]) -> dict[str, Signal]:
+        if any(channel.values.dtype.kind == "U" for channel in channels):
+            raise InputError(f"{name} holds text, and an input needs numbers.")
+        entry = self.tuning.get(name)
+        scaled = entry is not None and entry.factor != 1
+        return {c.source: Signal(c.t, self._values(name, c), "" if scaled else c.unit) for c in channels}
+
+    def _values(self, name: str, channel: Channel) -> NDArray[Any]:
+        entry = self.tuning.get(name)
+        if entry is None or channel.values.dtype.kind == "U":
+            return channel.values
+        if entry.valid is None:
+            return channel.values * entry.factor
+        return np.isin(channel.raw, _raw_values(self.catalogue.meaning(name), entry.valid)).astype(np.float64)
+
+    def _column(self, name: str, channel: Channel) -> NDArray[Any]:
+        rules = [rule for eye in self.layout.eyes for rule in eye.all_rules if rule.column == name]
+        if not rules or rules[0].test != "status":
+            return self._values(name, channel)
+        if channel.values.dtype.kind == "U":
+            words, places = np.unique(channel.values, return_inverse=True)
+            good = Meaning(name, dict(enumerate(words.tolist()))).says_valid(places)
+        elif rules[0].value is None:
+            good = self.catalogue.meaning(name).says_valid(channel.raw)
+        else:
+            good = np.isin(channel.raw, rules[0].value[1]) == rules[0].value[0]
+        return (good & ~np.isnan(channel.raw)).astype(np.float64)
 
 
-def read_can(data: bytes, formats: Formats) -> Rows:
-    """Gaze signals of a BLF or ASC log. Each bus that carries them is a recording."""
-    if formats.options.dbc is None:
-        raise InputError("It is a CAN log. Give the database that decodes it with --dbc.")
-    for module in ("can", "cantools"):
-        require_extra(module, "vehicle")
-    import cantools
-
-    with _parsing(f"DBC ({formats.options.dbc})"):
-        database = cantools.database.load_file(Path(formats.options.dbc), database_format="dbc", strict=False)
-    assert isinstance(database, cantools.database.can.Database)
-    signals = _signal_names(database.messages, formats)
-    # A label on the bus is some classifier's answer, not the truth.
-    names = [name.removesuffix(_LOW) for name in signals if name.lower() != "label" or formats.options.label]
-    layout = formats.require(names, _TIME)
-    split = [name for name in layout.columns if name + _LOW in signals and name + _HIGH in signals]
-    wanted: dict[_Identifier, _Wanted] = {}
-    for name in layout.columns:
-        for column in [name + _LOW, name + _HIGH] if name in split else [name] * (name in signals):
-            message, signal = signals[column]
-            counters = [other.name for other in message.signals if _COUNTER_NAME.search(other.name)]
-            entry = _Wanted(message, {_COUNTER: counters[0]} if counters else {})
-            wanted.setdefault((message.frame_id, message.is_extended_frame), entry).signals[column] = signal
-
-    dropped: Counter[str] = Counter()
-    with _parsing("CAN log"):
-        buses = _decode(_frames(data), wanted, dropped)
-    parts = [_align(streams, f"channel {channel}") for channel, streams in buses.items() if streams[0].height]
-    if not parts:
-        message = next(iter(wanted.values())).message
-        raise InputError(
-            f"It has no frame that decodes as {message.name} (0x{message.frame_id:X}). Check --dbc."
-        )
-    parts = [part.with_columns(_join_halves(part, name) for name in split) for part in parts]
-    return _rows(parts, layout, dropped, "CAN log")
-
-
-def _decode(
-    frames: Iterator[Any], wanted: dict[_Identifier, _Wanted], dropped: Counter[str]
-) -> dict[object, list[pl.DataFrame]]:
-    """For each bus, a table for each wanted message."""
-    from cantools.database import DecodeError
-
-    buses: dict[object, dict[_Identifier, list[Any]]] = defaultdict(lambda: {key: [] for key in wanted})
-    for frame in frames:
-        key = frame.arbitration_id, frame.is_extended_id
-        if key not in wanted or frame.is_error_frame or frame.is_remote_frame:
-            dropped[OTHER_STREAMS] += 1
-            continue
-        message, signals = wanted[key]
-        try:
-            values = message.decode_simple(bytes(frame.data), decode_choices=False)
-        except DecodeError:
-            dropped["that do not fit the DBC"] += 1
-            continue
-        # A multiplexed frame may carry other signals this time.
-        if any(signal in values for column, signal in signals.items() if column != _COUNTER):
-            buses[frame.channel][key].append((frame.timestamp, *map(values.get, signals.values())))
-    schemas = {key: dict.fromkeys([_TIME, *entry.signals], pl.Float64) for key, entry in wanted.items()}
-    return {
-        channel: [pl.DataFrame(rows, schemas[key], orient="row") for key, rows in messages.items()]
-        for channel, messages in buses.items()
+def choose(catalogue: Catalogue, formats: Formats) -> Choice:
+    """Lay the formats over a file's signals."""
+    formats, tuning = _with_bus(catalogue, formats)
+    names = list(catalogue.homes)
+    aliases = {
+        key: catalogue.aliases[key] for key in map(str.casefold, formats.named) if key in catalogue.aliases
     }
+    layout = formats.require(names, TIME, aliases)
+    if layout.signals and layout.time is None:
+        raise InputError("--log-rate would part its signals from each other. Leave it out.")
+    near = {catalogue.homes[name] for eye in layout.eyes for name in eye.axes}
+    # A vehicle has hundreds of status signals, and only these can be about the gaze.
+    qualities = [n for n in layout.qualities if catalogue.homes[n] in near or re.search("(?i)gaze|eye", n)]
+
+    def described(rule: Rule) -> Rule:
+        meaning, entry = catalogue.meaning(rule.column), tuning.get(rule.column)
+        if entry is not None and entry.valid is not None:
+            return Rule(rule.column, "status", (True, _raw_values(meaning, entry.valid)))
+        if rule.test == "valid" or (rule.test == "validity" and meaning.names):
+            return Rule(rule.column, "status")
+        if rule.test == "lost_when" and meaning.names and "*" not in rule.value:
+            return Rule(rule.column, "status", (False, _raw_values(meaning, rule.value, strict=False)))
+        return rule
+
+    def with_status(eye: Eye) -> Eye:
+        unclaimed = [] if formats.options.valid else [name for name in qualities if name not in eye.flags]
+        found = [Rule(name, "status") for name in unclaimed if _judges(name, eye, catalogue)]
+        sides = tuple(tuple(map(described, side)) for side in eye.sides)
+        return replace(eye, rules=(*map(described, eye.rules), *found), sides=sides)
+
+    gaze = [list(map(with_status, layout.gaze[0]))] if layout.gaze else []
+    return Choice(catalogue, replace(layout, gaze=gaze, qualities=tuple(qualities)), tuning)
 
 
-def _join_halves(table: pl.DataFrame, name: str) -> pl.Series:
-    halves = table.select(name + _LOW, name + _HIGH)
-    whole = np.ascontiguousarray(halves.fill_null(0).to_numpy(), "<u4").view("<f8").ravel()
-    return pl.Series(name, np.where(np.isnan(halves.to_numpy()).any(axis=1), np.nan, whole))
+def _with_bus(catalogue: Catalogue, formats: Formats) -> tuple[Formats, dict[str, InputTable]]:
+    """`[bus.inputs]` names what the options leave open, where this file has those signals."""
+    options, inputs, tuning = formats.options, {}, {}
+    taken = {*options.inputs, *(("x", "y", "z") if options.x else ()), *(("valid",) if options.valid else ())}
+    for key, entry in formats.bus_inputs.items():
+        name = catalogue.aliases.get(entry.signal.casefold(), entry.signal)
+        is_wanted = key in formats.signals or (formats.wanted.gaze and key in GAZE_OPTIONS)
+        if is_wanted and key not in taken and name in catalogue.homes:
+            inputs[key], tuning[name] = name, entry
+    if not inputs:
+        return formats, {}
+    return formats.with_options(with_keys(options, inputs=options.inputs | inputs)), tuning
 
 
-def _signal_names(messages: list["Message"], formats: Formats) -> dict[str, tuple["Message", str]]:
-    """Each signal by its own name, or as `Message.Signal` if that is shared or the user wrote it so."""
-    options = formats.options
-    given = {name.lower() for name in (options.x, options.y, options.valid, options.label) if name}
-    uses = Counter(signal.name for message in messages for signal in message.signals)
-    names = {}
-    for message in messages:
-        for name in (signal.name for signal in message.signals):
-            full = f"{message.name}.{name}"
-            names[full if uses[name] > 1 or full.lower() in given else name] = message, name
-    return names
+def _judges(name: str, eye: Eye, catalogue: Catalogue) -> bool:
+    """Whether this is a status of that gaze, and of nothing else, that says which values are valid."""
+
+    def letters(text: str) -> str:
+        return re.sub(r"[\W_]", "", text.rpartition(".")[2]).lower()
+
+    subject = letters(QUALITY.sub("", name))
+    is_near = catalogue.homes[name] in {catalogue.homes[axis] for axis in eye.axes}
+    if is_near:
+        subject = _ABOUT_GAZE.sub("", subject)
+    axes = [_ABOUT_GAZE.sub("", letters(axis)) if is_near else letters(axis) for axis in eye.axes]
+    if not ((is_near or "gaze" in subject) and any(axis.startswith(subject) for axis in axes)):
+        return False
+    meaning = catalogue.meaning(name)
+    is_flag = meaning.limits.high == 1 and re.search("(?i)valid|vld|lost|tracked|detected", name) is not None
+    # A confidence whose table names only its SNA is a measurement, not a status.
+    if not is_flag and set(meaning.names) <= set(meaning.absent) and 0 not in meaning.names:
+        return False
+    try:
+        return bool(meaning.valid) and not re.search("(?i)conf", name)
+    except InputError:
+        return False
 
 
-def _frames(data: bytes) -> Iterator[Any]:
-    import can
-
-    if data.startswith(b"LOGG"):
-        reader = can.BLFReader(io.BytesIO(data))
-        check_unpacked(reader.uncompressed_size, len(data))
-        if reader.file_size > len(data):
-            raise InputError(f"It is cut off: {len(data):,} of {reader.file_size:,} bytes are there.")
-        return iter(reader)
-    if re.search(rb"timestamps\s+relative", data[:4096]):
-        raise InputError("Its time stamps are relative. Export it with absolute ones.")
-    # The last line goes if it has no end: a frame cut short would decode to other values.
-    return iter(can.ASCReader(io.TextIOWrapper(io.BytesIO(data[: data.rfind(b"\n") + 1]), encoding="utf-8")))
+def _raw_values(meaning: Meaning, given: Iterable[int | str], strict: bool = True) -> list[int]:
+    """Numbers, or names from the value table."""
+    codes = {text.casefold(): raw for raw, text in meaning.names.items()}
+    found = {each: int(each) if str(each).isdigit() else codes.get(str(each).casefold()) for each in given}
+    if strict and (missing := [each for each, raw in found.items() if raw is None]):
+        raise InputError(f"{meaning.name} has no value named {missing[0]!r}.")
+    return [raw for raw in found.values() if raw is not None]
 
 
-def _align(streams: list[pl.DataFrame], source: str) -> pl.DataFrame:
+def _beside(leader: Channel, number: int, channels: list[Channel]) -> Channel:
+    """The channel that goes with the `number`th of the gaze."""
+    same = [each for each in channels if each.carrier == leader.carrier]
+    same = same or [each for each in channels if each.source == leader.source]
+    return same[0] if same else channels[min(number, len(channels) - 1)]
+
+
+def _align(streams: list[pl.DataFrame], layout: Layout, dropped: Counter[str]) -> pl.DataFrame:
     """One row for each of the first stream's, with the values that the others sent along with it."""
 
     def spacing(stream: pl.DataFrame) -> float:
-        return float(np.median(np.diff(stream[_TIME].to_numpy()))) if stream.height > 1 else np.inf
+        return float(np.median(np.diff(stream[TIME].to_numpy()))) if stream.height > 1 else np.inf
 
-    table, *others = (stream.sort(_TIME) for stream in streams) if len(streams) > 1 else streams
+    table, *others = (stream.sort(TIME) for stream in streams) if len(streams) > 1 else streams
     for other in others:
         own, theirs = spacing(table), spacing(other)
+        other = other.with_row_index("partner")
         joined = None
         if _COUNTER in table.columns and _COUNTER in other.columns:
             joined = table.join_asof(
-                other, on=_TIME, by=_COUNTER, strategy="nearest", tolerance=0.9 * own, check_sortedness=False
+                other, on=TIME, by=_COUNTER, strategy="nearest", tolerance=0.9 * own, check_sortedness=False
             )
         # Counters that run apart tie nothing together; the times then do.
-        if joined is None or 2 * joined[:, -1].null_count() > joined.height:
+        if joined is None or 2 * joined["partner"].null_count() > joined.height:
             other = other.drop(_COUNTER, strict=False)
             if theirs > 1.5 * own:  # a slower signal holds until it is sent again
-                joined = table.join_asof(other, on=_TIME, strategy="backward")
+                joined = table.join_asof(other, on=TIME, strategy="backward")
             else:
-                joined = table.join_asof(other, on=_TIME, strategy="nearest", tolerance=0.55 * own)
-        table = joined
-    return table.with_columns(pl.lit(source).alias(_SOURCE))
-
-
-def _rows(parts: list[pl.DataFrame], layout: Layout, dropped: Counter[str], container: str) -> Rows:
-    layout = replace(layout, recording=(_SOURCE, *layout.recording))
-    return Rows(pl.concat(parts, how="vertical_relaxed"), layout, dropped, container=container)
-
-
-@cache
-def _quiet_asammdf() -> None:
-    """For a damaged file, asammdf logs a traceback, and prints another when its object is collected."""
-    logging.getLogger("asammdf").setLevel(logging.CRITICAL)
-    usual = sys.unraisablehook
-
-    def hook(failure: "sys.UnraisableHookArgs") -> None:
-        if not getattr(failure.object, "__module__", "").startswith("asammdf."):
-            usual(failure)
-
-    sys.unraisablehook = hook
-
-
-@contextmanager
-def _parsing(kind: str) -> Iterator[None]:
-    """These libraries report a damaged file with whatever exception the damage happens to cause."""
-    try:
-        yield
-    except MercygenError:
-        raise
-    except Exception as error:
-        raise InputError(f"Cannot read the {kind}: {str(error)[:200] or type(error).__name__}") from None
+                joined = table.join_asof(other, on=TIME, strategy="nearest", tolerance=0.55 * own)
+        if any(axis in other.columns for eye in layout.eyes for axis in eye.axes):
+            dropped["without their other axis"] += other.height - joined["partner"].drop_nulls().n_unique()
+        table = joined.drop("partner")
+    return table

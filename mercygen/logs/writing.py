@@ -10,9 +10,9 @@ import polars as pl
 
 from mercygen.errors import require_extra, unknown
 from mercygen.files import replacing
+from mercygen.logs.own_results import RECORDING
 
 KINDS = ("csv", "parquet", "mf4")
-RECORDING = "recording"
 
 # Zstandard, polars' default, saves a third of the size and takes over twice as long.
 _PACKING: Final = "snappy"

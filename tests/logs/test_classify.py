@@ -59,7 +59,7 @@ def test_results_read_back(cli, fleet, kind, logs):
         == 0
     )
     trace = mercygen.read_log(f"out.{kind}")
-    np.testing.assert_array_equal(trace.label, np.tile(mercygen.classify(SEEN_X, SEEN_Y).label, len(logs)))
+    assert trace.label is None and "not taken as the truth" in trace.describe()
     if len(logs) == 1:
         assert_is_the_drive(trace)
     else:

@@ -173,7 +173,7 @@ def test_limits_refuse_before_the_work(read, monkeypatch):
     monkeypatch.setattr(options, "MAX_ROWS", 100)
     with pytest.raises(InputError, match="120 rows, and the limit is 100"):
         read(TWINS["Parquet"])
-    monkeypatch.setattr("mercygen.logs.reading.MAX_BYTES", 1000)
+    monkeypatch.setattr("mercygen.logs.content.MAX_BYTES", 1000)
     with pytest.raises(InputError, match="over the limit"):
         read(CLEAN)
 

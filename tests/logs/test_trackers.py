@@ -118,7 +118,7 @@ def test_a_user_adds_a_tracker_in_the_configuration(read):
     trace = read(text, load_settings(formats={"cabin": own}))
     assert trace.format == "cabin"
     assert_is_the_drive(trace)
-    with pytest.raises(InputError, match=r"formats.cabin.*unknown field `lost`"):
+    with pytest.raises(InputError, match=r"unknown field `lost`.*formats"):
         read(text, load_settings(formats={"cabin": own | {"lost": 0}}))
     with pytest.raises(InputError, match="Did you mean 'dikablis'"):
         read(text, format="dikabilis")

@@ -18,7 +18,10 @@ class LogOptions(Table, frozen=True, kw_only=True):
     time_unit: TimeUnit | None = None
     x: str | None = None
     y: str | None = None
+    z: str | None = None  # makes x, y and z a direction
     valid: str | None = None
+    minimum: dict[str, float] = field(default_factory=dict)  # by column; a sample below it is lost
+    inputs: dict[str, str] = field(default_factory=dict)  # a model's input -> its column or signal
     label: str | None = None
     recording: str | None = None
     lost_at: float | None = None  # a sample whose x and y both have this value is lost
@@ -34,16 +37,22 @@ class Format(Table, frozen=True, kw_only=True):
 
     title: str = ""
     requires: Names = ()
-    time: Names
+    time: Names = ()
+    host_time: Names = ()
     time_unit: TimeUnit | tuple[TimeUnit, ...] = ()
     x: Names
     y: Names
     z: Names = ()
+    find_z: bool = False
+    degrees: bool = False
     radians: bool = False
     not_gaze: Names = ()
     eyes: tuple[str, str] = ("left", "right")
     valid: Names = ()
+    validity: Names = ()
+    bits: dict[str, int] = field(default_factory=dict)
     minimum: dict[str, float] = field(default_factory=dict)
+    above: dict[str, float] = field(default_factory=dict)
     maximum: dict[str, float] = field(default_factory=dict)
     lost_when: dict[str, Names] = field(default_factory=dict)
     lost_at: float | None = None

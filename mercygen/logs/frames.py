@@ -1,0 +1,161 @@
+"""The frames of a CAN log, in every format that python-can reads, with none left out uncounted."""
+
+import io
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import accumulate, pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mercygen.errors import InputError, require_extra
+from mercygen.logs import text
+from mercygen.logs.content import read_bytes
+from mercygen.logs.libraries import open_mdf, parsing
+from mercygen.logs.options import check_rows, check_unpacked
+from mercygen.logs.rows import CUT_OFF
+from mercygen.logs.trace import printable
+
+if TYPE_CHECKING:
+    from can import Message
+
+MDF_SIGNATURES = (b"MDF     ", b"UnFinMF ")
+MDF_FRAME = "CAN_DataFrame"
+_BLF, _SQLITE = b"LOGG\x90", b"SQLite format 3\0"
+BINARY_SIGNATURES = (_BLF, _SQLITE, *MDF_SIGNATURES)
+
+_NO_FRAMES = "that are no frames"
+_TEXT_KINDS = {
+    "asc": re.compile(rb"(?m)^[ \t]*base\s+(hex|dec)\b"),
+    "candump": re.compile(rb"\A\s*\(\d+\.\d+\)\s+\S+\s+[0-9A-Fa-f]+#"),
+    "trc": re.compile(rb"\A(;\$FILEVERSION|;#{20})"),
+    "csv": re.compile(rb"\Atimestamp,arbitration_id,extended,remote,error,dlc,data\s"),
+}
+_SIGNS = (b"base", b"#", b";$", b"arbitration_id")  # far quicker to look for than the patterns
+_WHOLE_BYTES = re.compile(r"[ #]([0-9A-Fa-f]{2})+( [RT])?$|=$")
+_ASC_EVENT = re.compile(r"\s*(-?\d+\.\d+)(\s.*)")
+
+
+def is_can_log(data: bytes) -> bool:
+    """Whether this is a binary CAN log, or the decoded text of one."""
+    return data.startswith((_BLF, _SQLITE)) or _text_kind(data) is not None
+
+
+def read_frames(path: Path | str, dropped: Counter[str] | None = None) -> Iterator["Message"]:
+    """The frames in a file, at its own times. `dropped` counts the lines that gave none."""
+    try:
+        data = read_bytes(Path(path))
+        data = data if data.startswith(BINARY_SIGNATURES) else text.decode(data)
+        yield from frames_in(data, Counter() if dropped is None else dropped)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except InputError as error:
+        raise InputError(printable(f"{path}: {error}")) from None
+
+
+def frames_in(data: bytes, dropped: Counter[str]) -> Iterator["Message"]:
+    """As `read_frames`, from a binary log or decoded text."""
+    require_extra("can", "vehicle")
+    import can
+
+    with parsing("CAN log"):
+        if data.startswith(_BLF):
+            reader = can.BLFReader(io.BytesIO(data))
+            check_unpacked(reader.uncompressed_size, len(data))
+            if reader.file_size > len(data):
+                raise InputError(f"It is cut off: {len(data):,} of {reader.file_size:,} bytes are there.")
+            yield from reader
+        elif data.startswith(_SQLITE):
+            with TemporaryDirectory() as folder:  # this reader takes only a path
+                Path(folder, "log.db").write_bytes(data)
+                with can.SqliteReader(Path(folder, "log.db")) as database:
+                    yield from database
+        elif data.startswith(MDF_SIGNATURES):
+            with closing(open_mdf(data)) as mdf:
+                if MDF_FRAME not in mdf.channels_db:
+                    raise InputError("It holds decoded signals, and no CAN frames.")
+                yield from frames_in_mdf(mdf)
+        else:
+            yield from _frames_in_text(data, dropped)
+
+
+def frames_in_mdf(mdf: Any) -> Iterator["Message"]:
+    """Loggers differ in the flags that they set, so every group that has frames counts."""
+    import can
+
+    groups = [group for group, _ in mdf.channels_db[MDF_FRAME] if mdf.groups[group].channel_group.cycles_nr]
+    check_rows(sum(mdf.groups[group].channel_group.cycles_nr for group in groups))
+    rows: list[tuple[Any, ...]] = []
+    for group in groups:
+        frames = mdf.get(MDF_FRAME, group)
+        parts = {name.rpartition(".")[2]: frames.samples[name] for name in frames.samples.dtype.names}
+        numbers = parts["ID"].astype(np.int64)
+        extended = parts["IDE"].astype(bool) if "IDE" in parts else numbers > 0x7FF
+        lengths, channels = parts["DataLength"].tolist(), parts.get("BusChannel", np.zeros(len(numbers), int))
+        payloads = (row.tobytes()[:length] for row, length in zip(parts["DataBytes"], lengths, strict=True))
+        columns = frames.timestamps, numbers & 0x1FFFFFFF, extended, channels
+        rows += zip(*(column.tolist() for column in columns), payloads, strict=True)
+    for t, number, is_extended, channel, payload in sorted(rows, key=lambda row: row[0]):
+        yield can.Message(t, number, is_extended, channel=channel, data=payload, is_fd=len(payload) > 8)
+
+
+def _text_kind(data: bytes) -> str | None:
+    head = data[:1024]
+    if not any(sign in head for sign in _SIGNS):
+        return None
+    return next((kind for kind, pattern in _TEXT_KINDS.items() if pattern.search(head)), None)
+
+
+def _frames_in_text(data: bytes, dropped: Counter[str]) -> Iterator["Message"]:
+    import can
+
+    kind = _text_kind(data)
+    if kind is None:
+        raise InputError("It is not a CAN log.")
+    *lines, last = data.decode().split("\n")
+    is_decimal = kind == "asc" and re.search(rb"base\s+dec", data[:1024]) is not None
+    # A last frame that was cut within a byte would decode to another value.
+    if _WHOLE_BYTES.search(last.rstrip()) and not is_decimal:
+        lines.append(last)
+    elif re.search(r"\d[.,]\d", last):
+        dropped[CUT_OFF] += 1
+    lines = [line.rstrip() for line in lines if line.strip()]
+    logging.getLogger("can.io").setLevel(logging.ERROR)  # it warns of each line that is counted here
+    frames: Iterator[Message]
+    if kind == "asc":
+        events = [event for line in lines if (event := _ASC_EVENT.match(line))]
+        is_relative = re.search(rb"timestamps\s+relative", data[:1024]) is not None
+        frames = _asc_frames(events, "dec" if is_decimal else "hex", is_relative)
+        expected = sum("Start " not in event[2] for event in events)
+    else:
+        readers = {"candump": can.CanutilsLogReader, "trc": can.TRCReader, "csv": can.CSVReader}
+        frames = iter(readers[kind](io.StringIO("\n".join(lines))))
+        expected = sum(not line.startswith((";", "timestamp")) for line in lines)
+    for frame in frames:
+        expected -= 1
+        yield frame
+    dropped[_NO_FRAMES] += expected
+
+
+def _asc_frames(events: list[re.Match[str]], base: str, is_relative: bool) -> Iterator["Message"]:
+    """python-can skips negative times and the line after a short header, and does not add up relative times.
+
+    So it gets a full header, and each line's number in place of its time.
+    """
+    import can
+
+    times = [float(event[1]) for event in events]
+    # Some converters call times relative that count from the start, and so keep rising.
+    rising = len(times) > 2 and times[-1] > times[len(times) // 2] and all(b >= a for a, b in pairwise(times))
+    if is_relative and not rising:
+        times = list(accumulate(times))
+    header = f"base {base}  timestamps absolute\nno internal events logged\n"
+    body = "\n".join(f"{number}.0{event[2]}" for number, event in enumerate(events))
+    for frame in can.ASCReader(io.StringIO(header + body)):
+        frame.timestamp = times[int(frame.timestamp)]
+        yield frame

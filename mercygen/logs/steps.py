@@ -1,0 +1,133 @@
+"""A log on the model's steps: gaze is resampled, and every other input is held."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mercygen.errors import InputError
+from mercygen.language.tree import Field, Unit
+from mercygen.logs.options import MAX_STEPS
+from mercygen.logs.reading import read_log
+from mercygen.logs.resampling import resample
+from mercygen.logs.trace import Reals, Recording, Signal, Trace
+from mercygen.project.models import load_model
+from mercygen.project.settings import Settings
+
+_EXACT = 1e-6  # seconds
+_SAME_RATE = 0.005  # clocks within this share of each other count as one rate
+_LONG_HOLD = 10  # times a signal's usual spacing, and at least a second
+
+
+def load_recordings(
+    path: Path | str, settings: Settings, unit: Unit | None = None, also: Iterable[str] = ()
+) -> tuple[Trace, list[Recording]]:
+    """A log as it was read, and its recordings on the steps of `unit`, by default the settings' model.
+
+    `also` names further columns or signals for `Trace.signals`.
+    """
+    if unit is None and settings.model is not None:  # the built-in algorithms take gaze alone
+        unit = load_model(settings).unit
+    trace = read_log(path, settings, inputs=None if unit is None else unit.inputs, also=also)
+    notes = list(trace.notes)
+    if trace.has_gaze:
+        recordings = resample(trace, settings.rate)
+        notes += _gaze_notes(trace, recordings, settings.rate)
+    else:
+        recordings = _grids(trace, settings.rate)
+    read = trace.signals.get(recordings[0].name, {})
+    if unit is not None and (others := [each for each in unit.inputs if each.name in read]):
+        recordings = _with_held(trace, recordings, others, settings, notes)
+    return replace(trace, notes=tuple(notes)), recordings
+
+
+def _gaze_notes(trace: Trace, recordings: list[Recording], rate: float) -> Iterator[str]:
+    if trace.rate < 0.9 * rate:
+        yield f"slower than the model, so steps are interpolated (--rate {trace.rate:.3g} avoids that)"
+    if (steps := sum(len(each.t) for each in recordings)) != len(trace.t):
+        lost = sum(np.isnan(each.x).sum() for each in recordings) / steps
+        if lost > 0.2 + 2 * trace.lost / len(trace.t):
+            yield f"holes between its times lose {lost:.0%} of steps (--log-rate spaces rows evenly)"
+
+
+def _grids(trace: Trace, rate: float) -> list[Recording]:
+    """Steps from each recording's first row to its last. Rows at the model's rate are the steps."""
+    if trace.duration * rate > MAX_STEPS:
+        raise InputError(f"{trace.name} spans over the limit of {MAX_STEPS:,} steps at {rate:g} Hz.")
+    recordings = []
+    for name, rows in trace.recordings.items():
+        t = trace.t[rows]
+        if not (_keeps_pace(trace, rate) and np.diff(t).max() * rate < 1.75):
+            t = np.round(t[0] + np.arange(int((t[-1] - t[0] + _EXACT) * rate) + 1) / rate, 9)
+        recordings.append(Recording.of(name, t, {}))
+    return recordings
+
+
+def _keeps_pace(trace: Trace, rate: float) -> bool:
+    return abs(trace.rate / rate - 1) < _SAME_RATE
+
+
+def _with_held(
+    trace: Trace, recordings: list[Recording], inputs: Sequence[Field], settings: Settings, notes: list[str]
+) -> list[Recording]:
+    held: list[dict[str, Reals]] = [{} for _ in recordings]
+    for taker in inputs:
+        counts: Counter[str] = Counter()
+        rest = _rest(taker, settings)
+        for recording, values in zip(recordings, held, strict=True):
+            signal = trace.signals[recording.name][taker.name]
+            rows = trace.t[trace.recordings[recording.name]]
+            steps = recording.t
+            if _keeps_pace(trace, settings.rate) and np.array_equal(signal.t, rows):
+                steps = _onto_rows(steps, rows, settings.rate)
+            values[taker.name] = _hold(signal, steps, rest, counts)
+            counts["steps"] += len(steps)
+            counts["outside"] += np.count_nonzero(~np.asarray(taker.allows(values[taker.name])))
+        if counts["early"] == counts["steps"]:
+            source = trace.columns[taker.name]
+            raise InputError(f"{trace.name}: {source!r} has no value for the input {taker.name} at any step.")
+        if counts["early"]:
+            notes.append(f"{taker.name} is {rest:g} for {counts['early']:,} steps before its first value")
+        if counts["stale"]:
+            notes.append(f"{taker.name} is held through a silence for {counts['stale']:,} steps")
+        if counts["outside"]:
+            notes.append(f"{taker.name} is outside the model's range in {counts['outside']:,} steps")
+        if signal.unit and taker.unit and _spelling(signal.unit) != _spelling(taker.unit):
+            notes.append(f"{taker.name} is in {signal.unit}, but the model takes {taker.unit}")
+    return [replace(recording, signals=values) for recording, values in zip(recordings, held, strict=True)]
+
+
+def _rest(taker: Field, settings: Settings) -> float:
+    """An input before its first value, as on a unit that has had no frame yet."""
+    bus = settings.bus
+    if bus and taker.name in bus.inputs and (given := bus.signal_of(taker.name).fallback) is not None:
+        return given
+    return 0.0 if taker.range is None else float(min(max(0, taker.range[0]), taker.range[1]))
+
+
+def _onto_rows(steps: Reals, rows: Reals, rate: float) -> Reals:
+    """A row at the model's rate is one step, so jitter in its time must not part its cells."""
+    if len(steps) == len(rows):
+        return rows
+    nearest = rows[np.searchsorted(rows, steps - 0.5 / rate).clip(max=len(rows) - 1)]
+    return np.where(np.abs(nearest - steps) < 0.5 / rate, nearest, steps)
+
+
+def _hold(signal: Signal, steps: Reals, rest: float, counts: Counter[str]) -> Reals:
+    """The last value that was available at each step."""
+    known = ~np.isnan(signal.values)
+    t = signal.t[known]
+    latest = np.searchsorted(t, steps + _EXACT, "right")
+    counts["early"] += int(np.count_nonzero(latest == 0))
+    if len(t) > 1:
+        longest = max(1.0, _LONG_HOLD * float(np.median(np.diff(t))))
+        counts["stale"] += int(np.count_nonzero(steps - np.r_[np.inf, t][latest] > longest))
+    values: Reals = np.r_[rest, signal.values[known]][latest]
+    return values
+
+
+def _spelling(unit: str) -> str:
+    return re.sub(r"[\W_]", "", unit.lower().replace("°", "deg").replace("kph", "kmh"))

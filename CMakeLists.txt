@@ -5,20 +5,21 @@ project(mercygen LANGUAGES C)
 
 find_program(MERCYGEN_EXECUTABLE mercygen DOC "The mercygen command, from pip install ." REQUIRED)
 
-# mercygen_add_library(NAME [PREFIX prefix] [CONFIG file] [MODEL file] [ARGS option...])
+# mercygen_add_library(NAME [PREFIX prefix] [CONFIG file] [MODEL file] [PARAMETERS file] [ARGS option...])
 #
-# Generates into ${CMAKE_CURRENT_BINARY_DIR}/NAME, and sets NAME_DIR to that folder. The static libraries
-# NAME and NAME_events come from it, and NAME is also the prefix unless you give one. CMake generates
-# again when the configuration or the model file changes. ARGS go to `mercygen generate`.
+# Generates into ${CMAKE_CURRENT_BINARY_DIR}/NAME, and sets NAME_DIR to that folder. The static library
+# NAME comes from it, with NAME_events, NAME_camera and NAME_bus where the folder has those. NAME is also
+# the prefix unless you give one. ARGS go to `mercygen generate`. CMake generates again when any file
+# that the code was made from changes: the configuration, the model, what it imports or reads, a DCM or a DBC.
 function(mercygen_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PREFIX;CONFIG;MODEL" "ARGS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PREFIX;CONFIG;MODEL;PARAMETERS" "ARGS")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "mercygen_add_library does not know: ${arg_UNPARSED_ARGUMENTS}")
   endif()
   if(NOT arg_PREFIX)
     set(arg_PREFIX "${name}")
   endif()
-  foreach(kind CONFIG MODEL)
+  foreach(kind CONFIG MODEL PARAMETERS)
     if(arg_${kind})
       get_filename_component(path "${arg_${kind}}" ABSOLUTE)
       string(TOLOWER "--${kind}" option)
@@ -33,19 +34,35 @@ function(mercygen_add_library name)
     COMMAND "${MERCYGEN_EXECUTABLE}" generate -o . --prefix "${arg_PREFIX}" ${arg_ARGS}
     WORKING_DIRECTORY "${folder}" OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
 
-  # The configuration may itself name a model file, and an upgrade replaces the command.
+  # The manifest knows the files that were read, and an upgrade replaces the command.
   file(READ "${folder}/manifest.json" manifest)
-  string(JSON model ERROR_VARIABLE built_in GET "${manifest}" settings model)
-  if(NOT built_in)
-    get_filename_component(model "${model}" ABSOLUTE BASE_DIR "${folder}")
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${model}")
-  endif()
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${MERCYGEN_EXECUTABLE}")
+  set(sources)
+  foreach(key config parameter_file)
+    string(JSON source ERROR_VARIABLE absent GET "${manifest}" request ${key})
+    if(NOT absent)
+      list(APPEND sources "${source}")
+    endif()
+  endforeach()
+  string(JSON count LENGTH "${manifest}" sources)
+  while(count GREATER 0)
+    math(EXPR count "${count} - 1")
+    string(JSON source MEMBER "${manifest}" sources ${count})
+    list(APPEND sources "${source}")
+  endwhile()
+  file(REAL_PATH "${folder}" real_folder)
+  foreach(source IN LISTS sources MERCYGEN_EXECUTABLE)
+    get_filename_component(source "${source}" ABSOLUTE BASE_DIR "${real_folder}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
+  endforeach()
 
   add_subdirectory("${folder}" "${folder}-build")
   if(NOT name STREQUAL arg_PREFIX)
     add_library(${name} ALIAS ${arg_PREFIX})
-    add_library(${name}_events ALIAS ${arg_PREFIX}_events)
+    foreach(part events camera bus)
+      if(TARGET ${arg_PREFIX}_${part})
+        add_library(${name}_${part} ALIAS ${arg_PREFIX}_${part})
+      endif()
+    endforeach()
   endif()
   set(${name}_DIR "${folder}" PARENT_SCOPE)
 endfunction()

@@ -1,5 +1,7 @@
 """Write a commented configuration from the model's own field descriptions."""
 
+import json
+import textwrap
 from pathlib import Path
 
 import tomli_w
@@ -8,27 +10,31 @@ from mercygen.codegen.render import render
 from mercygen.errors import InputError
 from mercygen.files import write_atomically
 from mercygen.project.manifest import relative_path
-from mercygen.project.models import ALGORITHMS, load_events, load_model
-from mercygen.project.settings import Settings
+from mercygen.project.models import ALGORITHMS, load_models
+from mercygen.project.settings import NAMED_BY_THE_MODEL, Settings, dotted, with_paths
 from mercygen.project.tables.base import set_keys
 
-_TABLES = ("logs", "formats", "targets", "can", "replay")  # written as they are, if they are set
+_WIDTH = 100
+# The template has these. Any other key is written as it is, if it is set.
+_DESCRIBED = ("version", "algorithm", "model", "dtype", "rate", "prefix", "origin", *NAMED_BY_THE_MODEL)
 
 
 def config_text(settings: Settings, folder: Path = Path()) -> str:
     """TOML for a file in `folder`. What the settings leave at its default is commented out."""
+    model, *companions = load_models(settings)
+    values = with_paths(set_keys(settings), lambda name: relative_path(Path(name), folder))
+    others = {key: value for key, value in values.items() if key not in _DESCRIBED and value}
     return render(
         "config.toml.j2",
-        load_model(settings),
+        model,
         settings=settings,
-        model_path=settings.model and relative_path(Path(settings.model), folder),
-        events=load_events(settings),
+        model_path=values.get("model"),
+        companions=companions,
+        given={name: dotted(values.get(name, {})) for name in NAMED_BY_THE_MODEL},
         algorithms=ALGORITHMS,
-        toml=lambda value: tomli_w.dumps({"v": value}).removeprefix("v = ").strip(),
-        tables=tomli_w.dumps(
-            {name: table for name, table in set_keys(settings).items() if name in _TABLES and table}
-        ),
-        faults=["[[faults]]\n" + tomli_w.dumps(set_keys(fault)) for fault in settings.faults],
+        toml=_toml,
+        assignment=_assignment,
+        tables="".join(_table(key, value) for key, value in others.items()),
     )
 
 
@@ -38,3 +44,22 @@ def write_config(path: Path, settings: Settings, force: bool = False) -> None:
     if path.exists() and not force and path.read_bytes() != text.encode():
         raise InputError(f"{path} exists. Choose another name with -o, or replace it with --force.")
     write_atomically(path, text)
+
+
+def _toml(value: object) -> str:
+    return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
+
+
+def _assignment(name: str, value: object, is_set: bool) -> str:
+    """A long array goes over several lines. Numbers and booleans are spelt in TOML as in JSON."""
+    lines = textwrap.wrap(
+        f"{name} = {json.dumps(value)}", _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(line if is_set else f"# {line}" for line in lines)
+
+
+def _table(key: str, value: object) -> str:
+    """An array of tables is always written with headers. Inline, it would fall into the table before it."""
+    if not isinstance(value, list):
+        return tomli_w.dumps({key: value})
+    return "".join(tomli_w.dumps({key: each}).replace(f"[{key}]", f"[[{key}]]", 1) for each in value)

@@ -26,7 +26,7 @@ GENERATION_KEYS = (
     *("algorithm", "model", "dtype", "rate", "prefix"),
     *("parameters", "options", "events", "camera", "can", "bus"),
 )
-_NAMED_BY_THE_MODEL = ("parameters", "options", "events", "camera")
+NAMED_BY_THE_MODEL = ("parameters", "options", "events", "camera")
 _TABLES_WITH_A_DBC = ("logs", "bus")
 
 Values = dict[str, Any]  # settings as TOML or JSON holds them
@@ -168,6 +168,6 @@ def dotted(table: Mapping[str, Any], where: str = "Bad setting") -> Values:
 
 def _with_dotted_names(values: Values, where: str) -> Values:
     return {
-        key: dotted(value, where) if key in _NAMED_BY_THE_MODEL and isinstance(value, dict) else value
+        key: dotted(value, where) if key in NAMED_BY_THE_MODEL and isinstance(value, dict) else value
         for key, value in values.items()
     }

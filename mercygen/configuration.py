@@ -53,7 +53,11 @@ def _toml(value: object) -> str:
 def _assignment(name: str, value: object, is_set: bool) -> str:
     """A long array goes over several lines. Numbers and booleans are spelt in TOML as in JSON."""
     lines = textwrap.wrap(
-        f"{name} = {json.dumps(value)}", _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+        f"{name} = {json.dumps(value)}",
+        _WIDTH,
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
     )
     return "\n".join(line if is_set else f"# {line}" for line in lines)
 

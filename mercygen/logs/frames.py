@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -151,8 +151,8 @@ def _asc_frames(events: list[re.Match[str]], base: str, is_relative: bool) -> It
 
     times = [float(event[1]) for event in events]
     # Some converters call times relative that count from the start, and so keep rising.
-    rising = len(times) > 2 and times[-1] > times[len(times) // 2] and all(b >= a for a, b in pairwise(times))
-    if is_relative and not rising:
+    steps = np.diff(times)
+    if is_relative and (steps.min(initial=0) < 0 or np.count_nonzero(steps) <= len(steps) / 2):
         times = list(accumulate(times))
     header = f"base {base}  timestamps absolute\nno internal events logged\n"
     body = "\n".join(f"{number}.0{event[2]}" for number, event in enumerate(events))

@@ -19,7 +19,7 @@ from mercygen.logs.vehicle import Catalogue, Channel, choose
 from mercygen.wire.signals import Meaning
 
 _BUS_EVENTS = ("CAN_DataFrame", "CAN_ErrorFrame", "CAN_RemoteFrame")
-_HAS_LIMITS = 1 << 4  # a flag of a channel of version 4, whose block is called ##CN
+_HAS_LIMITS = 1 << 4  # a channel's flag
 _MOST_NAMED = 1024  # of the raw values in one range of a value table
 
 
@@ -63,16 +63,17 @@ def read_mdf(data: bytes, formats: Formats) -> Rows:
 
 
 def _channel(name: str, signal: Any, group: Any, number: int, index: int) -> Channel:
-    source, t = group.channel_group.acq_name or f"group {number}", np.asarray(signal.timestamps, np.float64)
+    described, t = group.channels[index], np.asarray(signal.timestamps, np.float64)
+    is_version_4 = described.id == b"##CN"
+    source = (is_version_4 and group.channel_group.acq_name) or f"group {number}"
     if signal.samples.dtype.kind not in "fiub":
         return Channel(source, number, t, np.zeros(len(t)), signal.samples.astype(str))
-    described = group.channels[index]
     raw = signal.samples.astype(np.float64)
     values = np.array(signal.physical(ignore_value2text_conversions=True).samples, np.float64)
     if signal.invalidation_bits is not None:
         raw[np.asarray(signal.invalidation_bits, bool)] = np.nan
     absent = np.isnan(raw) | np.isin(raw, _meaning(name, described).absent)
-    if described.id == b"##CN" and described.flags & _HAS_LIMITS:
+    if is_version_4 and described.flags & _HAS_LIMITS:
         low, high = described.lower_limit, described.upper_limit
         if low < high:
             slack = 1e-6 * (high - low)  # a limit may be printed in fewer digits than a value has

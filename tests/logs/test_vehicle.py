@@ -1,11 +1,16 @@
+import struct
+from functools import reduce
+from operator import xor
+
 import numpy as np
 import pytest
 from logs.gaze_logs import COUNT, LOST, SEEN_X, X, Y, assert_is_the_drive
 
 from mercygen.errors import InputError
-from mercygen.logs import read_log
+from mercygen.logs import find_logs, read_log
+from mercygen.logs.frames import read_frames
 from mercygen.project.models import load_model
-from mercygen.project.settings import Settings
+from mercygen.project.settings import Settings, load_settings
 from mercygen.wire.can_frames import describe_bus
 
 can, cantools, asammdf = map(pytest.importorskip, ("can", "cantools", "asammdf"))
@@ -112,3 +117,192 @@ def test_mdf_channels_with_invalidation_bits(tmp_path, together):
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(InputError, match="MDF file"):
         read_log(path)
+
+
+CAR = """VERSION ""
+BS_:
+BU_: DMS
+BO_ 1040 DMS_Gaze: 8 DMS
+ SG_ Crc : 0|8@1+ (1,0) [0|255] "" DMS
+ SG_ Alive : 8|4@1+ (1,0) [0|14] "" DMS
+ SG_ {status} : 12|2@1+ (1,0) [0|3] "" DMS
+ SG_ HeadSts : 14|2@1+ (1,0) [0|3] "" DMS
+ SG_ DMS_GazeYaw : 16|16@1+ (0.01,0) [0|600] "deg" DMS
+ SG_ DMS_GazePitch : 32|16@1+ (0.01,0) [0|600] "deg" DMS
+ SG_ DMS_GazeConf : 48|8@1+ (1,0) [0|100] "%" DMS
+BO_ 256 Vehicle: 2 DMS
+ SG_ VehSpd : 0|16@1+ (0.01,0) [0|300] "km/h" DMS
+VAL_ 1040 DMS_GazeYaw 65535 "SNA" 1 "Init" ;
+VAL_ 1040 DMS_GazeConf 255 "SNA" ;
+VAL_ 1040 HeadSts 0 "Error" 1 "Valid" ;
+VAL_ 1040 {status} {table} ;
+VAL_ 256 VehSpd 65535 "SNA" ;
+"""
+STATUS = '0 "Valid" 1 "NotTracked" 2 "Init" 3 "Error"'
+
+
+def car_frames(lose=lambda frame: None, good=0):
+    """Gaze at 25 Hz with a counter and a checksum, and a speed of 50, 51, ... at 5 Hz from 0.1 s."""
+    for i in range(COUNT):
+        frame = {"status": good, "yaw": round(X[i] * 100)}
+        if i in LOST:
+            lose(frame)
+        body = bytes([i % 15 | frame["status"] << 4]) + struct.pack(
+            "<HHH", frame["yaw"], round(Y[i] * 100), 90
+        )
+        yield can.Message(100 + i / 25, 1040, False, data=bytes([reduce(xor, body)]) + body)
+        if i % 5 == 2:
+            speed = 65535 if i == 12 else 5000 + 100 * (i // 5)
+            yield can.Message(100.02 + i / 25, 256, False, data=struct.pack("<H", speed))
+
+
+@pytest.fixture
+def car(tmp_path):
+    def write(frames, name="car.blf", status="DMS_GazeSts", table=STATUS):
+        (tmp_path / "car.dbc").write_text(CAR.format(status=status, table=table))
+        with can.Logger(tmp_path / name) as log:
+            for frame in frames:
+                log(frame)
+        return tmp_path / name, str(tmp_path / "car.dbc")
+
+    return write
+
+
+def not_tracked(frame):
+    frame["status"] = 1
+
+
+@pytest.mark.parametrize("suffix", ["asc", "blf", "csv", "db", "log", "mf4", "trc"])
+def test_every_format_of_python_can(car, suffix):
+    path, dbc = car(car_frames(not_tracked), f"car.{suffix}")
+    trace = read_log(path, dbc=dbc)
+    assert_is_the_drive(trace)
+    assert trace.dropped == {"of other streams": 24}
+    assert "not used: 'HeadSts', 'DMS_GazeConf'" in trace.describe()
+    assert [frame.data for frame in read_frames(path)] == [frame.data for frame in car_frames(not_tracked)]
+    assert find_logs([path.parent]) == [path]
+    with pytest.raises(InputError, match="--dbc"):
+        read_log(path)
+
+
+@pytest.mark.parametrize("raw", [65535, 1, 60001])
+def test_a_value_that_is_named_as_absent_or_out_of_range_is_lost(car, raw):
+    path, dbc = car(car_frames(lambda frame: frame.update(yaw=raw)))
+    assert_is_the_drive(read_log(path, dbc=dbc))
+
+
+@pytest.mark.parametrize(
+    ("status", "table", "good", "bad"),
+    [
+        ("DMS_GazeValid", '0 "Invalid" 1 "Valid" 2 "Error" 3 "SNA"', 1, 2),
+        ("DMS_GazeValid", '2 "Error" 3 "SNA"', 1, 3),
+        ("DMS_GazeInvalid", '0 "False" 1 "True"', 0, 1),
+        ("EyeTrackingState", '0 "Init" 1 "Lost" 2 "Tracking"', 2, 1),
+    ],
+)
+def test_the_value_table_says_which_status_is_valid(car, status, table, good, bad):
+    path, dbc = car(car_frames(lambda frame: frame.update(status=bad), good), status=status, table=table)
+    assert_is_the_drive(read_log(path, dbc=dbc))
+
+
+def test_a_status_that_its_table_leaves_open_is_named_and_can_be_given(car):
+    path, dbc = car(car_frames(not_tracked), table='0 "Mode A" 1 "Mode B"')
+    assert "not used: 'DMS_GazeSts'" in read_log(path, dbc=dbc).describe()
+    with pytest.raises(InputError, match="does not say which value means valid"):
+        read_log(path, dbc=dbc, valid="DMS_GazeSts")
+    valid = {"signal": "DMS_Gaze.DMS_GazeSts", "valid": ["Mode A"]}
+    assert_is_the_drive(read_log(path, load_settings(bus={"dbc": dbc, "inputs": {"valid": valid}})))
+    own = {"x": "DMS_GazeYaw", "y": "DMS_GazePitch", "lost_when": {"DMS_GazeSts": "Mode B"}}
+    assert_is_the_drive(read_log(path, load_settings(formats={"ours": own}), dbc=dbc))
+
+
+def test_a_users_format_comes_first_on_a_bus_and_needs_no_time(car):
+    path, dbc = car(car_frames(not_tracked))
+    swapped = load_settings(formats={"ours": {"x": "DMS_GazePitch", "y": "DMS_GazeYaw"}})
+    np.testing.assert_allclose(read_log(path, swapped, dbc=dbc).y, SEEN_X)
+
+
+def test_configured_counters_and_checksums_are_checked(car):
+    frames = [frame for frame in car_frames(not_tracked) if frame.arbitration_id == 1040]
+    frames[7].data[3] ^= 0x40
+    frames[21].data = frames[20].data
+    path, dbc = car(frames)
+
+    def protected(profile):
+        protection = {"DMS_Gaze": {"counter": "Alive", "crc": "Crc", "profile": profile}}
+        return read_log(path, load_settings(bus={"dbc": dbc, "protection": protection}))
+
+    trace = protected("xor")
+    assert trace.dropped == {"with a wrong checksum or counter": 1, "with a repeated counter": 1}
+    np.testing.assert_allclose(trace.x, np.delete(SEEN_X, [7, 21]))
+    with pytest.raises(
+        InputError, match=r"fail their checksum or counter. Check \[bus.protection.DMS_Gaze\]"
+    ):
+        protected("8h2f")
+
+
+@pytest.mark.parametrize(
+    ("header", "time"),
+    [
+        ("base hex  timestamps absolute\nno internal events logged", lambda i: i / 25 - 2),
+        ("base hex  no internal events logged\n// version 7.1.0", lambda i: i / 25),
+        ("base hex  timestamps relative", lambda i: 0.04),
+        ("base hex  timestamps relative", lambda i: i / 25),
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", ""])
+def test_no_frame_of_an_asc_log_vanishes(car, read, header, time, end):
+    _, dbc = car([])
+    gaze = (frame for frame in car_frames(not_tracked) if frame.arbitration_id == 1040)
+    body = "\n".join(f"{time(i):.6f} 1 410 Rx d 8 {frame.data.hex(' ')}" for i, frame in enumerate(gaze))
+    text = f"date Mon Jan 8 09:00:00 am 2024\n{header}\n{body}{end}"
+    trace = read(text, dbc=dbc)
+    assert_is_the_drive(trace)
+    assert trace.dropped == {}
+    assert read(text.rstrip()[:-1], dbc=dbc).dropped == {"cut off": 1}
+    assert read(f"{text.rstrip()}\n9.000000 1 Statistic: D 0\n", dbc=dbc).dropped == {"that are no frames": 1}
+
+
+def test_other_signals_keep_their_own_times(car):
+    path, dbc = car(car_frames(not_tracked), "car.log")
+    trace = read_log(path, dbc=dbc, also=["Vehicle.VehSpd"])
+    t, values, unit = trace.signals["car"]["Vehicle.VehSpd"]
+    np.testing.assert_allclose(t, 100.1 + np.arange(24) / 5)
+    np.testing.assert_allclose(values, np.where(np.arange(24) == 2, np.nan, 50 + np.arange(24)))
+    assert (unit, trace.dropped) == ("km/h", {})
+    assert_is_the_drive(trace)
+
+
+@pytest.mark.parametrize("version", ["3.30", "4.10"])
+def test_an_mdfs_own_description_decides(tmp_path, version):
+    t, seen = np.arange(COUNT) / 25, ~np.isnan(SEEN_X)
+    status = {"val_0": 0, "text_0": b"Valid", "val_1": 1, "text_1": b"NotTracked"}
+    scaled = {"lower_0": 65535, "upper_0": 65535, "text_0": b"SNA", "default_addr": {"a": 0.01, "b": 0}}
+    early = np.arange(COUNT) < LOST[3]
+    yaw = np.where(seen | early, np.round(X * 100), 65535).astype("u2")
+    channels = [
+        asammdf.Signal(yaw, t, name="GazeYaw", conversion=scaled)
+        if version > "4"
+        else asammdf.Signal(np.where(seen | early, X, np.nan), t, name="GazeYaw"),
+        asammdf.Signal(Y, t, name="GazePitch"),
+        asammdf.Signal((~seen & early).astype("u1"), t, name="GazeStatus", conversion=status),
+    ]
+    with asammdf.MDF(version=version) as mdf:
+        mdf.append(channels)
+        mdf.append([asammdf.Signal(t[::5], t[::5], name="Speed")])
+        path = mdf.save(tmp_path / "drive.mf4")
+    trace = read_log(path, also=["Vehicle.Speed"])
+    assert_is_the_drive(trace)
+    np.testing.assert_array_equal(trace.signals["drive"]["Vehicle.Speed"].values, t[::5])
+
+
+def test_an_mdfs_limits_mark_lost_samples(tmp_path):
+    t = np.arange(COUNT) / 25
+    with asammdf.MDF() as mdf:
+        mdf.append(
+            [asammdf.Signal(np.nan_to_num(SEEN_X, nan=6553), t, name="x"), asammdf.Signal(Y, t, name="y")]
+        )
+        channel = mdf.groups[0].channels[1]
+        channel.lower_limit, channel.upper_limit, channel.flags = 0, 1000, channel.flags | 1 << 4
+        mdf.save(tmp_path / "drive.mf4")
+    assert_is_the_drive(read_log(tmp_path / "drive.mf4"))

@@ -7,19 +7,22 @@ import polars as pl
 
 from mercygen import hil_harness
 from mercygen.classifier import Classifier
-from mercygen.errors import InputError
+from mercygen.errors import InputError, install_hint
 from mercygen.files import write_atomically
 from mercygen.generation import generate
 from mercygen.hil_harness import report as replay_report
 from mercygen.logs import Recording
+from mercygen.project.models import load_model
+from mercygen.project.provenance import provenance
 from mercygen.project.settings import Settings
+from mercygen.report.failure import is_our_report, reporting
 from mercygen.report.gaze import gaze_sections
 from mercygen.report.page import Page, Section, write_html
 from mercygen.report.terminal import Progress
 from mercygen.simulate import simulate_drive
 from mercygen.toolchain.compiler import host_compiler
 from mercygen.verify import summary
-from mercygen.verify.catalogue import GET_EXTRA, find_target
+from mercygen.verify.catalogue import find_target
 from mercygen.verify.verification import Verification, verify
 
 DRIVE_SECONDS = 120.0
@@ -44,12 +47,20 @@ def run_demo(
 ) -> Demo:
     """Generate into `folder`, verify on the whole drive, replay `seconds` of it in real time, and report."""
     folder, settings = Path(folder), settings or Settings()
-    host_compiler()  # without one, stop before anything is written
+    report = folder / "report.html"
+    if report.exists() and not is_our_report(report):
+        raise InputError(f"{report} was not written by mercygen. Move it, or use another folder.")
+    with reporting("demo", html=report if report.exists() else None):
+        return _run(folder, report, settings, seconds, progress)
+
+
+def _run(folder: Path, report: Path, settings: Settings, seconds: float, progress: Progress) -> Demo:
     drive = simulate_drive(DRIVE_SECONDS, settings.rate)
     recording = Recording(NAME, drive.t, drive.x, drive.y)
-    log, report = folder / "simulated_drive.csv", folder / "report.html"
-    if report.is_file() and b"<footer>mercygen " not in report.read_bytes():
-        raise InputError(f"{report} was not written by mercygen. Move it, or use another folder.")
+    log = folder / "simulated_drive.csv"
+    # Stop before anything is written, if there is no compiler or the model needs more than gaze.
+    host_compiler()
+    recording.inputs_for(load_model(settings).unit)
 
     code = generate(folder / "gen", settings)
     table = pl.DataFrame({"t": drive.t, "x": drive.x, "y": drive.y}, nan_to_null=True)
@@ -57,7 +68,7 @@ def run_demo(
     target = find_target("cortex-m4f", settings)
     verification = verify(code, [recording], targets=[target] if target else [], progress=progress)
     if target is None:
-        verification.not_run["cortex-m4f"] = GET_EXTRA
+        verification.not_run["cortex-m4f"] = install_hint("targets")
     replay = hil_harness.replay(
         recording, code, settings, target="in-process", duration=seconds, progress=progress
     )
@@ -75,5 +86,5 @@ def run_demo(
             *summary.sections(verification),
         ],
     )
-    write_html(report, page)
+    write_html(report, page, provenance(settings, [log], code, dated=True))
     return Demo(verification, replay, page, code.folder, log, report)

@@ -125,7 +125,7 @@ def read_config(path: Path) -> Values:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not TOML: {error}") from None
     version = values.get("version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
+    if isinstance(version, int) and version != FORMAT_VERSION:
         raise InputError(f"{path} has format version {version!r}; this mercygen reads {FORMAT_VERSION}.")
     if "origin" in values:
         raise InputError(f"{path}: Object contains unknown field `origin`")

@@ -14,6 +14,7 @@ from mercygen.project.tables.logs import TimeUnit
 CALENDAR = 1e8  # seconds; a clock beyond this counts from a date
 
 _LATEST = 1e30
+_FIRST_TICKS = 2500
 _TRACKER_RATES = (9.5, 2200.0)  # less than a factor of 1000 apart, so that only one unit can fit
 _WINDOWS_DATES = (1e17, 7e17)  # today in 100 ns, from the year 1601 or the year 1
 _UNIX_DATES = (1e9, 4e9)  # today in seconds
@@ -37,7 +38,8 @@ class Clock(NamedTuple):
 
 def find_clock(column: pl.Series, units: tuple[TimeUnit, ...], notes: list[str]) -> Clock:
     """`units` are the possible ones, or none if nothing says."""
-    ticks = _ticks(column if len(units) != 1 else column.head(5))
+    ticks = _ticks(column if len(units) != 1 else column.head(_FIRST_TICKS))
+    _check_grouping(ticks[:_FIRST_TICKS], column.name)
     unit = units[0] if len(units) == 1 else _unit_from_steps(ticks, column.name, units)
     if len(units) != 1 and unit != "s":
         notes.append(f"times taken as {unit} from their spacing (--time-unit overrides)")
@@ -53,6 +55,16 @@ def _ticks(column: pl.Series) -> NDArray[Any]:
     if column.dtype.is_float() and max(-ticks.min(initial=0), ticks.max(initial=0)) > _LATEST:
         return ticks.clip(-_LATEST, _LATEST)
     return ticks
+
+
+def _check_grouping(ticks: Reals, name: str) -> None:
+    """983 and then 1.000 would read as a clock that starts again."""
+    for before in np.flatnonzero(np.diff(ticks) < -500)[:1]:
+        if 0 < 1000 * ticks[before + 1] - ticks[before] < 200 and ticks[before] < 1000:
+            raise InputError(
+                f"{name!r} goes from {ticks[before]:g} to {ticks[before + 1]:.3f}, as if a point grouped "
+                "its thousands. If so, give --decimal ,"
+            )
 
 
 def _unit_from_steps(ticks: Reals, name: str, units: tuple[TimeUnit, ...]) -> TimeUnit:

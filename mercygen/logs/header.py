@@ -86,5 +86,6 @@ def _key(name: str) -> str:
 @lru_cache(maxsize=1024)
 def _expression(pattern: str) -> re.Pattern[str]:
     special = {"*": "(.*?)", "[": r"(?:\[ )?"}
-    body = "".join(special.get(word, f"{word} ?") for word in _key(pattern).split())
+    words = _key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", pattern)).split()
+    body = "".join(special.get(word, f"{word} ?") for word in words)
     return re.compile(rf"{body}(?<= )(\[.*|(?:{_UNITS}) |)")

@@ -12,7 +12,7 @@ LIMITS: tuple[Test, ...] = ("bits", "minimum", "above", "maximum")
 
 # What in a column's name suggests that it says whether gaze is good.
 QUALITY = re.compile(
-    r"(?i:(?:in)?valid(?:ity)?|vld|conf(?:idence|(?![a-z]))|qual(?:ity|ifier|(?![a-z]))|status|state|success"
+    r"(?i:(?:in)?valid(?!at)(?:ity)?|vld|conf(?:idence|(?![a-z]))|qual(?:ity|ifier|(?![a-z]))|status|state|success"
     r"|tracked|detected|lost)|(?<![A-Z])(?:Sts|Stat|St|Qf|Q)(?![a-z])|(?i:(?<![a-z])(?:sts|stat|qf)(?![a-z]))"
 )
 

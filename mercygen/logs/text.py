@@ -153,7 +153,8 @@ def _read_delimited(data: bytes, formats: Formats) -> Rows:
             notes.append("the last line has no line end, so its last number may be cut short")
 
     wanted = {str(names.index(name)): name for name in layout.columns}
-    numbers = _number_types(probe, {str(names.index(name)) for name in layout.numbers})
+    plain = [] if formats.options.decimal == "," else layout.numbers  # or 1.000 would be read as 1
+    numbers = _number_types(probe, {str(names.index(name)) for name in plain})
     # A cell too many shifts the numbers, unless it comes from a last column of free text.
     ends_in_number = last_is_read or all(_NUMBER.fullmatch(row[-1]) for row in probe)
     table = _parse(text, separator, [*wanted, overflow] if ends_in_number else [*wanted], numbers)

@@ -138,6 +138,13 @@ def test_an_ambiguous_file_names_the_cause_and_the_option(read, content, message
         assert_is_the_drive(read(content, **remedy))
 
 
+def test_a_point_that_groups_thousands_is_no_restart_of_the_clock(read):
+    text = timed("t [ms],x,y", lambda t: f"{round(t * 1e3):_}").replace(",", ";").replace(".", ",")
+    with pytest.raises(InputError, match=r"goes from 960 to 1\.000.*--decimal"):
+        read(re.sub(r",\d+", "", text).replace("_", "."))
+    assert_is_the_drive(read(text.replace("_", "."), decimal=","))
+
+
 def test_a_comma_before_three_digits_is_not_guessed(read):
     text = "t;x;y\n0;512,250;1\n40;513,125;1\n"
     with pytest.raises(InputError, match="--decimal"):

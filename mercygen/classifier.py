@@ -1,9 +1,10 @@
 """Classify samples from Python: whole recordings, or one sample at a time."""
 
 from collections import namedtuple
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from mercygen.backends import make_backend, resolve_backend
 from mercygen.backends.base import Array
-from mercygen.errors import InputError
+from mercygen.errors import InputError, unknown
+from mercygen.language import gaze
+from mercygen.language.inputs import Feed, arrays_of, check_shapes, feeds_by_name, reals
 from mercygen.language.model import Model
-from mercygen.language.tree import Field
+from mercygen.language.scalars import convert
+from mercygen.language.tree import Field, Part, Struct
 from mercygen.models.labels import NO_DECISION
 from mercygen.project.models import HOST_ONLY, load_events, load_model
 from mercygen.project.settings import Settings, load_settings
 
-_BRIEF = ("label", "threshold", "status")
+_BRIEF = (gaze.LABEL, gaze.THRESHOLD, gaze.STATUS)
+_GAZE_ALONE = [gaze.X, gaze.Y, gaze.VALID]
+
+Inputs = Mapping[str, ArrayLike]  # by the names of the model's inputs
 
 
 @dataclass(frozen=True)
@@ -31,17 +38,30 @@ class Result:
     @property
     def label(self) -> NDArray[np.uint8]:
         """0 no decision, 1 fixation, 2 saccade."""
-        return self.columns["label"]
+        return self._needed(gaze.LABEL)
 
     @property
     def threshold(self) -> NDArray[np.floating[Any]]:
         """What the sample's speed was compared with, in input units per sample."""
-        return self.columns["threshold"]
+        return self._needed(gaze.THRESHOLD)
 
     @property
     def status(self) -> NDArray[np.uint8] | None:
-        """0 ok, 1 warming up, 2 signal lost, 3 signal frozen; None if the model has no status."""
-        return self.columns.get("status")
+        """Whether the label can be trusted: 0 is ok. None if the model has no status."""
+        return self.columns.get(self._label_part + gaze.STATUS)
+
+    def _needed(self, name: str) -> Array:
+        if (values := self.columns.get(self._label_part + name)) is None:
+            raise InputError(
+                f"The model has no output `{name}`. Its results are in `columns`: {', '.join(self.columns)}."
+            )
+        return values
+
+    @property
+    def _label_part(self) -> str:
+        """What the names start with, where the label is that of a part."""
+        labels = [name for name in self.columns if name.rpartition(".")[2] == gaze.LABEL]
+        return min(labels, key=lambda name: name.count("."), default="").removesuffix(gaze.LABEL)
 
 
 class Classifier:
@@ -60,25 +80,37 @@ class Classifier:
 
     def classify(self, x: ArrayLike, y: ArrayLike, details: bool = False) -> Result:
         """With `details`, the columns are all of the model's outputs and estimates."""
-        return self.classify_many([(x, y)], details=details)[0]
+        return self.run({gaze.X: x, gaze.Y: y}, details)
 
     def classify_many(
-        self, recordings: Iterable[tuple[ArrayLike, ArrayLike]], workers: int = 1, details: bool = False
+        self,
+        recordings: Iterable[tuple[ArrayLike, ArrayLike] | Inputs],
+        workers: int = 1,
+        details: bool = False,
     ) -> list[Result]:
+        named = (each if isinstance(each, Mapping) else _named(*each) for each in recordings)
+        return self.run_many(named, workers, details)
+
+    def run(self, inputs: Inputs, details: bool = False) -> Result:
+        """Any model, on the values of its inputs. Where it has gaze, `valid` may be left out."""
+        return self.run_many([inputs], details=details)[0]
+
+    def run_many(self, recordings: Iterable[Inputs], workers: int = 1, details: bool = False) -> list[Result]:
         if workers < 1:
             raise InputError(f"workers must be at least 1, not {workers}.")
-        pairs = [_coordinates(x, y) for x, y in recordings]
         if self._host_only:
             from mercygen.analysis.bmm.online import classify_bmm
 
-            return [Result(classify_bmm(x, y, self.settings, details)) for x, y in pairs]
-        columns = self._columns(details)
+            return [Result(classify_bmm(*_seen(inputs), self.settings, details)) for inputs in recordings]
+        unit, columns = self.model.unit, self._columns(details)
+        rules = gaze.validity_rule(unit)
+        feeds: list[list[Feed]] = [feeds_by_name(unit, inputs, rules) for inputs in recordings]
         if self.backend == "c":
             from mercygen.backends import lanes
 
-            if lanes.suits(self.model, sum(len(x) for x, _ in pairs)):
-                return list(map(Result, lanes.run_many(self.model, pairs, columns, workers)))
-        return [Result(make_backend(self.model, self.backend).run(pair, columns)) for pair in pairs]
+            if lanes.suits(self.model, sum(len(arrays_of(each)[0]) for each in feeds)):
+                return list(map(Result, lanes.run_many(self.model, feeds, columns, workers)))
+        return [Result(make_backend(self.model, self.backend).run(each, columns)) for each in feeds]
 
     def events(self, x: ArrayLike, y: ArrayLike, label: ArrayLike) -> dict[str, Array]:
         """Fixation clusters and saccades, the last open one included. `onset` is a sample's index."""
@@ -103,8 +135,10 @@ class Classifier:
     def _columns(self, details: bool) -> list[Field]:
         unit = self.model.unit
         brief = [field for name in _BRIEF if (field := unit.output.get(name))]
-        return brief + [
-            field for field in (*unit.output.fields, *unit.estimates) if details and field not in brief
+        is_classifier = [field.name for field in unit.inputs] == _GAZE_ALONE and len(brief) >= 2
+        first = brief if is_classifier else list(unit.output.fields)
+        return first + [
+            field for field in (*unit.output.fields, *unit.estimates) if details and field not in first
         ]
 
 
@@ -123,20 +157,39 @@ class Stream:
         self._backend = make_backend(model, backend)
         self._model = model
         self._largest = float(np.finfo(model.unit.real.dtype).max)
-        self._output: Any = namedtuple("Output", [field.name for field in model.unit.output.fields])  # type: ignore[misc]
+        self._names = [field.name for field in model.unit.inputs]
+        self._has_gaze = gaze.has_gaze(model.unit)
+        self._is_gaze_alone = self._has_gaze and self._names == _GAZE_ALONE
+        self._output = _maker(model.unit.output)
 
-    def step(self, x: float, y: float, valid: bool = True) -> Any:
-        """The model's outputs as a named tuple, with `label` and `threshold` among them."""
-        largest = self._largest
-        return self._output._make(
-            self._backend.step(x, y, bool(valid and abs(x) <= largest and abs(y) <= largest))
-        )
+    def step(self, *values: Any, **named: Any) -> Any:
+        """One step, with the model's inputs in order or by name. Gives its outputs as a named tuple.
+
+        Where the model has gaze, `valid` is true unless it is given, or a coordinate is not finite.
+        """
+        if self._is_gaze_alone and not named and 2 <= len(values) <= 3:
+            x, y, largest = values[0], values[1], self._largest
+            valid = bool(abs(x) <= largest and abs(y) <= largest and (len(values) == 2 or values[2]))
+            return self._output(self._backend.step(x, y, valid))
+        return self._output(self._backend.step(*self._in_order(values, named)))
+
+    def _in_order(self, values: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+        given = dict(zip(self._names, values, strict=False)) | named
+        for name in named.keys() - self._names:
+            raise unknown("input", name, self._names)
+        is_surplus = len(given) < len(values) + len(named)
+        if self._has_gaze:
+            is_finite = all(abs(given.get(name, 0)) <= self._largest for name in (gaze.X, gaze.Y))
+            given[gaze.VALID] = is_finite and given.get(gaze.VALID, True)
+        if is_surplus or len(given) < len(self._names):
+            raise InputError(f"A step takes one value for each of: {', '.join(self._names)}.")
+        return [_typed(field, given[field.name]) for field in self._model.unit.inputs]
 
     def reset(self) -> None:
         """Start cold, as for a new driver."""
         self._backend.reset()
 
-    def tune(self, **parameters: float) -> None:
+    def tune(self, **parameters: Any) -> None:
         """Change parameters between steps. If one is bad, none changes."""
         self._model = self._model.with_parameters(parameters)
         self._backend.params[:] = self._model.params_record()
@@ -150,13 +203,14 @@ class Stream:
 
 
 def classify(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
     rate: float | None = None,
     algorithm: str | None = None,
     dtype: str | None = None,
     backend: str = "auto",
     *,
+    inputs: Inputs | None = None,
     details: bool = False,
     **settings: Any,
 ) -> Result:
@@ -164,12 +218,16 @@ def classify(
 
     The defaults are 25 Hz, `mercy` and float32. The other settings are `config` (a file), `model`
     (a file), `parameters` and `options`. With `details`, every output and estimate is returned.
+    `inputs` has the values of a model's other inputs, by name.
     """
-    return Classifier(_settings(rate, algorithm, dtype, **settings), backend).classify(x, y, details)
+    given = {name: values for name, values in ((gaze.X, x), (gaze.Y, y)) if values is not None}
+    return Classifier(_settings(rate, algorithm, dtype, **settings), backend).run(
+        {**given, **(inputs or {})}, details
+    )
 
 
 def classify_many(
-    recordings: Iterable[tuple[ArrayLike, ArrayLike]],
+    recordings: Iterable[tuple[ArrayLike, ArrayLike] | Inputs],
     rate: float | None = None,
     algorithm: str | None = None,
     dtype: str | None = None,
@@ -179,7 +237,7 @@ def classify_many(
     details: bool = False,
     **settings: Any,
 ) -> list[Result]:
-    """`classify` for each (x, y), with the same bits, side by side in SIMD lanes on `workers` threads."""
+    """`classify` for each (x, y) or mapping of inputs, with the same bits, in SIMD lanes on `workers` threads."""
     return Classifier(_settings(rate, algorithm, dtype, **settings), backend).classify_many(
         recordings, workers, details
     )
@@ -205,21 +263,47 @@ def _settings(
     )
 
 
+def _named(x: ArrayLike, y: ArrayLike) -> Inputs:
+    return {gaze.X: x, gaze.Y: y}
+
+
 def _coordinates(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-    """Both as contiguous float32, or both as float64, copied only if they are not that already."""
+    arrays = {name: reals(name, values) for name, values in _named(x, y).items()}
+    check_shapes(arrays)
+    return arrays[gaze.X], arrays[gaze.Y]
+
+
+def _seen(inputs: Inputs) -> tuple[Array, Array]:
+    """The coordinates, with NaN where they are not valid."""
+    if not {gaze.X, gaze.Y} <= inputs.keys() <= {*_GAZE_ALONE}:
+        raise InputError(f"The inputs of bmm are: {', '.join(_GAZE_ALONE)}.")
+    x, y = _coordinates(inputs[gaze.X], inputs[gaze.Y])
+    return (np.where(inputs[gaze.VALID], x, np.nan), y) if gaze.VALID in inputs else (x, y)
+
+
+def _typed(field: Field, value: Any) -> Any:
+    if not field.type.is_integer:
+        return value if field.type.is_real else bool(value)
     try:
-        xs, ys = _reals(x), _reals(y)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"x and y must be real numbers: {error}") from None
-    if xs.ndim != 1 or xs.shape != ys.shape:
-        raise InputError(f"x and y must be one-dimensional and equally long, not {xs.shape} and {ys.shape}.")
-    return (xs, ys) if xs.dtype == ys.dtype else (xs.astype(float), ys.astype(float))
+        return int(convert(value, field.type))
+    except ValueError as error:
+        raise InputError(f"Bad input {field.name}: {error}.") from None
 
 
-def _reals(values: ArrayLike) -> Array:
-    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
-        values = np.ma.filled(values.astype(float), np.nan)
-    array = np.asarray(values)
-    if array.dtype.kind == "c":
-        raise TypeError("they are complex")
-    return np.asarray(array, np.float32 if array.dtype == np.float32 else np.float64, order="C")
+def _maker(struct: Struct) -> Callable[[Iterable[Any]], Any]:
+    """From the values of a struct's fields to a named tuple, with one inside it for each part."""
+    make: Callable[[Iterable[Any]], Any] = namedtuple("Output", [each.name for each in struct.members])._make  # type: ignore[misc]
+    parts = {
+        each.name: (_maker(each.type), len(each.type.fields))
+        for each in struct.members
+        if isinstance(each, Part)
+    }
+
+    def make_nested(values: Iterable[Any]) -> Any:
+        rest, members = iter(values), []
+        for member in struct.members:
+            inner, size = parts.get(member.name, (next, 1))
+            members.append(inner(islice(rest, size)))
+        return make(members)
+
+    return make_nested if parts else make

@@ -10,10 +10,12 @@ from types import ModuleType
 import numpy as np
 
 from mercygen.backends.base import Array, Records, TracingBackend
+from mercygen.codegen.numba_printer import locals_dtype
 from mercygen.codegen.render import render
 from mercygen.files import write_atomically
 from mercygen.language.model import Model
-from mercygen.toolchain.cache import cached, digest, generator_digest
+from mercygen.language.scalars import INTEGERS
+from mercygen.toolchain.cache import cached_text, digest, package_digest
 
 _modules: dict[str, ModuleType] = {}
 
@@ -21,45 +23,50 @@ _modules: dict[str, ModuleType] = {}
 class NumbaBackend(TracingBackend):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
+        self._locals = np.zeros(1, locals_dtype(self.unit))
         if model.source_hash not in _modules:
-            _modules[model.source_hash] = _compile(model)
+            _modules[model.source_hash] = self._compile()
         self.module = _modules[model.source_hash]
 
     def reset(self) -> None:
-        self.module.init(self.state, self.params)
+        self.module.init(*self._records())
 
     def trace(self, inputs: Sequence[Array], with_states: bool = True) -> tuple[Records, Records]:
-        count = len(inputs[0])
-        outputs = np.zeros(count, self.unit.output.dtype)
-        states = np.zeros(count * with_states, self.unit.state.dtype)
-        self.module.run(self.state, self.params, *map(np.ascontiguousarray, inputs), outputs, states)
-        return outputs, states
+        count, state, output = len(inputs[0]), self.unit.state, self.unit.output
+        outputs = np.zeros(count, output.nested_dtype)
+        states = np.zeros(count if with_states else 0, state.nested_dtype)
+        self.module.run(*self._records(), *map(np.ascontiguousarray, inputs), outputs, states)
+        return outputs.view(output.dtype), states.view(state.dtype)
 
+    def _records(self) -> tuple[Records, Records, Records]:
+        unit = self.unit
+        return (
+            self._locals,
+            self.state.view(unit.state.nested_dtype),
+            self.params.view(unit.params.nested_dtype),
+        )
 
-def _compile(model: Model) -> ModuleType:
-    # Numba caches only functions that come from a real file.
-    path = cached(
-        (model.source_hash, generator_digest()),
-        ".py",
-        lambda path: write_atomically(path, render("host/numba.py.j2", model)),
-    )
-    spec = importlib.util.spec_from_file_location(f"mercygen_numba_{path.stem}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    def _compile(self) -> ModuleType:
+        # Numba caches only functions that come from a real file.
+        path = cached_text(
+            (self.model.source_hash, package_digest()),
+            ".py",
+            lambda: render("host/numba.py.j2", self.model, integers=INTEGERS),
+        )
+        spec = importlib.util.spec_from_file_location(f"mercygen_numba_{path.stem}", path)
+        assert spec and spec.loader
+        self.module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        exec(compile(path.read_bytes(), path, "exec"), vars(self.module))
 
-    # Numba would run damaged machine code, so its files are trusted only as they were last sealed.
-    seal = path.with_suffix(".seal")
-    if not seal.is_file() or seal.read_bytes() != _fingerprint(path):
-        for damaged in _numba_files(path):
-            damaged.unlink(missing_ok=True)
-    unit = model.unit
-    state, params = np.zeros(1, unit.state.dtype), model.params_record()
-    inputs = [np.zeros(0, field.type.dtype) for field in unit.inputs]
-    module.init(state, params)
-    module.run(state, params, *inputs, np.zeros(0, unit.output.dtype), state[:0])
-    write_atomically(seal, _fingerprint(path))
-    return module
+        # Numba would run damaged machine code, so its files are trusted only as they were last sealed.
+        seal = path.with_suffix(".seal")
+        if not seal.is_file() or seal.read_bytes() != _fingerprint(path):
+            for damaged in _numba_files(path):
+                damaged.unlink(missing_ok=True)
+        self.module.init(*(record.copy() for record in self._records()))
+        self.trace([np.zeros(0, field.type.dtype) for field in self.unit.inputs])
+        write_atomically(seal, _fingerprint(path))
+        return self.module
 
 
 def _numba_files(path: Path) -> list[Path]:

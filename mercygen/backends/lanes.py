@@ -9,8 +9,19 @@ from itertools import pairwise
 import numpy as np
 
 from mercygen.backends.base import Array
-from mercygen.backends.native import C_TYPES, NativeBackend, addresses, kernel, pointer, processor_flags
+from mercygen.backends.native import (
+    NativeBackend,
+    addresses,
+    feed_types,
+    in_place,
+    kernel,
+    pointer,
+    processor_flags,
+)
+from mercygen.codegen.lanes_printer import obstacle
+from mercygen.language.inputs import AllFinite, Feed, arrays_of, spelt_out
 from mercygen.language.model import Model
+from mercygen.language.scalars import Scalar
 from mercygen.language.tree import Field
 
 GROUPS = 3  # vectors in flight, which hide each other's latency
@@ -21,23 +32,33 @@ STRIDE = 4096 + 64  # steps between checkpoints; not a power of two, or the lane
 MIN_PIECE = 12_000  # steps; a guessed state needs some thousands to be forgotten
 
 
+def declines(model: Model) -> str | None:
+    """Why the lanes cannot run this model. Its recordings then run one after the other."""
+    unit = model.unit
+    if max(unit.state.dtype.itemsize, unit.params.dtype.itemsize) > MAX_STATE_BYTES:
+        return f"its state or its parameters take over {MAX_STATE_BYTES:,} bytes"
+    return obstacle(unit)
+
+
 def suits(model: Model, samples: int) -> bool:
-    return samples >= MIN_SAMPLES and model.unit.state.dtype.itemsize <= MAX_STATE_BYTES
+    return samples >= MIN_SAMPLES and declines(model) is None
 
 
 def run_many(
-    model: Model, pairs: Sequence[tuple[Array, Array]], columns: Sequence[Field], workers: int
+    model: Model, recordings: Sequence[Sequence[Feed]], columns: Sequence[Field], workers: int
 ) -> list[dict[str, Array]]:
     """Each recording from a cold start. The results are views of one array for each column."""
-    if len({x.dtype for x, _ in pairs}) > 1:
-        pairs = [(np.asarray(x, np.float64), np.asarray(y, np.float64)) for x, y in pairs]
-    lanes = _Lanes(model, pairs[0][0].dtype.name, columns)
-    counts = np.array([len(x) for x, _ in pairs], np.uintp)
+    recordings = [in_place(model, feeds) for feeds in recordings]
+    if len(set(map(feed_types, recordings))) > 1:
+        recordings = [spelt_out(model.unit, feeds) for feeds in recordings]
+    lanes = _Lanes(model, feed_types(recordings[0]), columns)
+    arrays = list(map(arrays_of, recordings))
+    counts = np.array([len(each[0]) for each in arrays], np.uintp)
     edges = np.concatenate([np.zeros(1, np.uintp), np.cumsum(counts)])
     results = {column.name: np.empty(int(edges[-1]), column.type.dtype) for column in columns}
     streams = np.column_stack(
         [
-            addresses([values for pair in pairs for values in pair]).reshape(-1, 2),
+            addresses([values for each in arrays for values in each]).reshape(len(arrays), -1),
             *(values.ctypes.data + edges[:-1] * values.itemsize for values in results.values()),
         ]
     )
@@ -59,7 +80,7 @@ def run_many(
 
 
 class _Lanes:
-    def __init__(self, model: Model, input_type: str, columns: Sequence[Field]) -> None:
+    def __init__(self, model: Model, types: tuple[Scalar | AllFinite, ...], columns: Sequence[Field]) -> None:
         flags = processor_flags()
         vector_bytes = 64 if "-mavx512f" in flags else 32 if "-mavx2" in flags else 16
         self.width = vector_bytes // model.unit.real.dtype.itemsize
@@ -68,15 +89,14 @@ class _Lanes:
             "host/lanes.c.j2",
             "run_lanes",
             "void *, size_t, void *",
-            types=(C_TYPES[input_type],) * 2,
+            types=types,
             columns=tuple(columns),
             width=self.width,
             groups=GROUPS,
             min_lanes=MIN_LANES,
         )
-        self.sizes = np.array(
-            [np.dtype(input_type).itemsize] * 2 + [column.type.dtype.itemsize for column in columns], np.uintp
-        )
+        streams = [kind for kind in types if isinstance(kind, Scalar)] + [column.type for column in columns]
+        self.sizes = np.array([kind.dtype.itemsize for kind in streams], np.uintp)
         backend = NativeBackend(model)
         backend.reset()
         self.params = backend.params

@@ -1,6 +1,7 @@
 """The generated C, built for this processor and loaded with cffi."""
 
 import platform
+import shutil
 from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,14 +13,15 @@ import numpy as np
 from mercygen.backends.base import Array, Backend
 from mercygen.codegen.render import core_files, render
 from mercygen.errors import ToolError
+from mercygen.language.inputs import AllFinite, Feed, arrays_of
 from mercygen.language.model import Model
+from mercygen.language.scalars import SCALARS, Scalar
 from mercygen.language.tree import Field
-from mercygen.toolchain.cache import cached, generator_digest
+from mercygen.toolchain.cache import cached, package_digest
 from mercygen.toolchain.compiler import LIBRARY_SUFFIX, host_compiler
+from mercygen.toolchain.flags import EXACT_FLAGS
 
-# None of these changes a bit. They free the compiler from errno and floating-point traps.
-_FLAGS = ("-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math")
-C_TYPES = {"float32": "float", "float64": "double", "bool": "_Bool", "uint8": "uint8_t"}
+_FLAGS = ("-O3", *EXACT_FLAGS, "-fno-trapping-math")  # nothing here looks at floating-point traps
 
 _functions: dict[tuple[object, ...], Any] = {}
 
@@ -71,20 +73,38 @@ def kernel(model: Model, template: str, name: str, arguments: str, **context: ob
         compiler = host_compiler()
         # The oldest processor of its kind, so that the cache can be shared between machines.
         flags = compiler.library_flags(
-            [*["-mcpu=baseline"] * (compiler.name == "zig"), *_FLAGS, *processor_flags()]
+            [*(["-mcpu=baseline"] if compiler.is_zig else []), *_FLAGS, *processor_flags()]
         )
 
         def build(output: Path) -> None:
             files = {name.replace(".c", ".inc"): text for name, text in core_files(model).items()}
-            compiler.compile(files | {"kernel.c": render(template, model, **context)}, flags, output)
+            files["kernel.c"] = render(template, model, **context)
+            shutil.copy(compiler.build(files, flags, LIBRARY_SUFFIX), output)
 
         library = cached(
-            (*key[:-1], generator_digest(), compiler.identity, flags, platform.machine()),
+            (*key[:-1], package_digest(), compiler.identity, flags, platform.machine()),
             LIBRARY_SUFFIX,
             build,
         )
         _functions[key] = load_function(library, f"{model.prefix}_{name}", arguments)
     return _functions[key]
+
+
+def in_place(model: Model, feeds: Sequence[Feed]) -> list[Feed]:
+    """The feeds as a kernel can read them, copied only where it could not."""
+    result: list[Feed] = []
+    for feed, field in zip(feeds, model.unit.inputs, strict=True):
+        if not isinstance(feed, AllFinite):
+            is_either_real = field.type.is_real and feed.dtype in (np.float32, np.float64)
+            feed = np.ascontiguousarray(feed, None if is_either_real else field.type.dtype)
+        result.append(feed)
+    if len({len(array) for array in arrays_of(result)}) != 1:
+        raise ValueError("The inputs differ in length.")
+    return result
+
+
+def feed_types(feeds: Sequence[Feed]) -> tuple[Scalar | AllFinite, ...]:
+    return tuple(feed if isinstance(feed, AllFinite) else SCALARS[feed.dtype.type] for feed in feeds)
 
 
 class NativeBackend(Backend):
@@ -96,21 +116,22 @@ class NativeBackend(Backend):
     def reset(self) -> None:
         self._function("init", "void *, void *")(*self._pointers[:2])
 
-    def step(self, x: float, y: float, last: bool | int) -> tuple[Any, ...]:
+    def step(self, *values: float) -> tuple[Any, ...]:
         state, params, out = self._pointers
-        self._step(state, params, x, y, last, out)
+        self._step(state, params, *values, out)
         return tuple(self._out.item(0))
 
-    def run(self, inputs: Sequence[Array], columns: Sequence[Field]) -> dict[str, Array]:
-        count = len(inputs[0])
-        arrays = [np.ascontiguousarray(values) for values in inputs]
+    def run(self, inputs: Sequence[Feed], columns: Sequence[Field]) -> dict[str, Array]:
+        inputs = in_place(self.model, inputs)
+        arrays = arrays_of(inputs)
+        count = len(arrays[0])
         results = {column.name: np.empty(count, column.type.dtype) for column in columns}
         run = kernel(
             self.model,
             "host/run.c.j2",
             "run",
             "void *, void *, size_t, void **, void **",
-            types=tuple(C_TYPES[values.dtype.name] for values in arrays),
+            types=feed_types(inputs),
             columns=tuple(columns),
         )
         run(*self._pointers[:2], count, list(map(pointer, arrays)), list(map(pointer, results.values())))
@@ -118,7 +139,7 @@ class NativeBackend(Backend):
 
     @cached_property
     def _step(self) -> Any:
-        inputs = ", ".join(C_TYPES[field.type.dtype.name] for field in self.unit.inputs)
+        inputs = ", ".join(field.type.c_type for field in self.unit.inputs)
         return self._function("step", f"void *, void *, {inputs}, void *")
 
     def _function(self, name: str, arguments: str) -> Any:

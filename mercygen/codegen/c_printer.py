@@ -1,11 +1,12 @@
-"""Print the typed tree as C89 that reads like the Python."""
+"""Print the typed tree's types, signatures and expressions as C89 that reads like the Python."""
 
-from collections import Counter
-from collections.abc import Iterator
+from typing import Any
 
 from mercygen.codegen import c_text
+from mercygen.codegen.primitives import primitive
 from mercygen.language import tree
-from mercygen.language.tree import Block, Expression, Field, Function, Reference, Scalar, Struct, Variable
+from mercygen.language.scalars import BOOL, U64, Scalar
+from mercygen.language.tree import Argument, Expression, Field, Function, Reference, Struct, Variable
 
 _SPELLING = {"and": "&&", "or": "||", "not": "!", "//": "/"}
 # Operators that chain from the left without parentheses. All other nesting gets them, as MISRA asks.
@@ -25,9 +26,15 @@ class CPrinter:
     def function_name(self, name: str) -> str:
         return f"{self.prefix}_{'init_unchecked' if name == 'init' else name}"
 
-    def intrinsic_name(self, intrinsic: tree.Intrinsic) -> str:
-        by_type = intrinsic.name in ("min", "max") and not intrinsic.type.is_real
-        return f"{self.prefix}_{intrinsic.name}{f'_{intrinsic.type.name}' * by_type}"
+    def initialiser(self, values: Any, indent: int = 0) -> str:
+        return c_text.initialiser(values, self.prefix, indent)
+
+    def declaration(self, named: tree.Named) -> str:
+        """Of a local."""
+        text = f"{self.type(named.type)} {named.name}"
+        if isinstance(named, tree.Local):
+            return f"{text}[{named.length}]"
+        return f"{text} = {{0u}}" if isinstance(named, Reference) and not named.type.members else text
 
     def to_word(self, field: Field, value: str) -> str:
         """`value`, of the field's type, as bits. Needs the macros of c/words.j2."""
@@ -35,14 +42,14 @@ class CPrinter:
             return f"real_to_word({value})"
         return (
             f"({self.prefix}_bits)({value} ? 1u : 0u)"
-            if field.type == tree.BOOL
+            if field.type == BOOL
             else f"({self.prefix}_bits){value}"
         )
 
     def from_word(self, field: Field, word: str) -> str:
         if field.type.is_real:
             return f"word_to_real({word})"
-        return f"({word} != 0u)" if field.type == tree.BOOL else f"({self.type(field.type)}){word}"
+        return f"({word} != 0u)" if field.type == BOOL else f"({self.type(field.type)}){word}"
 
     def in_range(self, field: Field, value: str) -> str:
         """The condition that `value` is in the field's range, which NaN fails. Empty if it always holds."""
@@ -50,16 +57,18 @@ class CPrinter:
             return ""
         low, high = field.range
         conditions = []
-        if field.type.is_real or low > 0:
+        if field.type.is_real or low > field.type.limits[0]:
             conditions.append(f"{value} >= {self.literal(low)}")
-        if field.type.is_real or high < 256**field.type.dtype.itemsize - 1:
+        if field.type.is_real or high < field.type.limits[1]:
             conditions.append(f"{value} <= {self.literal(high)}")
         return " && ".join(f"({condition})" for condition in conditions)
 
     def signature(self, function: Function, end: str = "") -> str:
-        def declare(argument: Variable | Reference) -> str:
+        def declare(argument: tree.Named) -> str:
             if isinstance(argument, Variable):
-                return f"{self.type(argument.type)} {argument.name}"
+                return self.declaration(argument)
+            if isinstance(argument, tree.Local):
+                return f"const {self.declaration(argument)}"
             changes = argument.name in function.writes or (
                 function.name == "step" and argument.name == "state"
             )
@@ -72,40 +81,46 @@ class CPrinter:
             c_text.wrap(f"{linkage}{returns} {self.function_name(function.name)}({arguments}){end}", 0)
         )
 
-    def body(self, function: Function) -> str:
-        return "\n".join(_Body(self, function).lines())
-
-    def expression(self, node: Expression | Reference) -> str:
+    def expression(self, node: Argument) -> str:
         match node:
             case tree.Literal(_, value):
                 return self.literal(value)
             case tree.Constant(_, name):
                 return f"{self.prefix.upper()}_{name}"
-            case Variable(_, name) | Reference(_, name):
+            case tree.Table(_, name):
+                return f"{self.prefix}_{name}"
+            case Variable(_, name) | tree.Local(_, name):
                 return name
+            case Reference(_, name, path, is_local):
+                return f"&{_member(node, path)}" if path else f"&{name}" if is_local else name
+            case tree.ArrayField(_, owner, name):
+                return _member(owner, name)
             case tree.Member(_, owner, name, index):
-                return f"{owner.name}->{name}" + (f"[{self.expression(index)}]" if index else "")
+                return _member(owner, name) + (f"[{self.expression(index)}]" if index else "")
+            case tree.Element(_, array, indices):
+                return self.expression(array) + "".join(f"[{self.expression(index)}]" for index in indices)
+            case tree.Operation(_, _, operands) | tree.Intrinsic(_, _, operands) if found := primitive(node):
+                return self.call(f"{self.prefix}_{found.name}", operands)
             case tree.Operation():
-                text = self._operation(node)
-                # C computes with small integers as int, and the cast restores their wrap-around.
-                return f"({self.type(node.type)})({text})" if node.type == tree.U8 else text
-            case tree.Choice(_, condition, then, otherwise):
+                return self._narrowed(node.type, self._operation(node))
+            case tree.Choice(kind, condition, then, otherwise):
                 text = f"{self._operand(condition)} ? {self._operand(then)} : {self._operand(otherwise)}"
-                return f"({self.type(node.type)})({text})" if node.type == tree.U8 else text
+                return self._narrowed(kind, text)
             case tree.Intrinsic(kind, "cast", (value,)):
                 # MISRA wants the type of a composite expression stated before it is converted.
-                composite = isinstance(value, tree.Operation | tree.Choice) and value.type != tree.U8
-                own = f"({self.type(value.type)})" if composite else ""
+                own = f"({self.type(value.type)})" if _is_composite(value) else ""
                 return f"({self.type(kind)}){own}{self._operand(value)}"
-            case tree.Intrinsic(_, "sqrt", arguments):
-                return self.call(f"{self.prefix.upper()}_SQRT", arguments)
             case tree.Intrinsic(_, _, arguments):
-                return self.call(self.intrinsic_name(node), arguments)
+                return self.call(f"{self.prefix.upper()}_SQRT", arguments)
             case tree.Call(_, function, arguments):
                 return self.call(self.function_name(function), arguments)
 
-    def call(self, name: str, arguments: tuple[Expression | Reference, ...]) -> str:
+    def call(self, name: str, arguments: tuple[Argument, ...]) -> str:
         return f"{name}({', '.join(map(self.expression, arguments))})"
+
+    def _narrowed(self, kind: Scalar, text: str) -> str:
+        """C computes with small integers as int, and the cast restores their wrap-around."""
+        return f"({self.type(kind)})({text})" if _is_narrow(kind) else text
 
     def _operation(self, node: tree.Operation) -> str:
         symbol = _SPELLING.get(node.operator, node.operator)
@@ -122,119 +137,22 @@ class CPrinter:
 
     def _operand(self, node: Expression, widen: Scalar | None = None) -> str:
         text = self.expression(node)
-        compound = isinstance(node, tree.Operation | tree.Choice) and node.type != tree.U8
-        text = f"({text})" if compound or text.startswith("-") else text
+        text = f"({text})" if _is_composite(node) or text.startswith("-") else text
         # A small literal is only an unsigned int, even where it stands for 64 bits.
-        narrow = (
-            widen is not None
-            and widen.name == "u64"
-            and isinstance(node, tree.Choice | tree.Literal | tree.Constant)
-        )
-        return f"({self.prefix}_u64){text}" if narrow else text
+        is_short = widen == U64 and isinstance(node, tree.Choice | tree.Literal | tree.Constant)
+        return f"({self.prefix}_u64){text}" if is_short else text
 
 
-class _Body:
-    """The statements of one function. Each variable is declared in the smallest block that uses it."""
-
-    def __init__(self, printer: CPrinter, function: Function) -> None:
-        self.printer, self.function = printer, function
-        nodes = list(tree.walk(function.body))
-        self.stores = Counter(node.target for node in nodes if isinstance(node, tree.Assign))
-        self.uses = Counter(node for node in nodes if isinstance(node, Variable | Reference))
-        self.declared = set(function.arguments)
-
-    def lines(self) -> Iterator[str]:
-        return self._block(self.function.body, 4, self.function.arguments)
-
-    def _block(
-        self, block: Block, indent: int, arguments: tuple[Variable | Reference, ...] = ()
-    ) -> Iterator[str]:
-        printer = self.printer
-        own = self._own_variables(block)
-        self.declared.update(own)
-        # C89 declares before the first statement, so only leading assignments can be initialisers.
-        opening: dict[int, Variable] = {}
-        for position, statement in enumerate(block):
-            if (
-                isinstance(statement, tree.Assign)
-                and isinstance(statement.target, Variable)
-                and statement.target in own
-                and statement.target not in opening.values()
-            ):
-                opening[position] = statement.target
-            elif not isinstance(statement, tree.Remark):
-                break
-        start = max(opening, default=-1) + 1
-        for position, statement in enumerate(block[:start]):
-            declaration = ""
-            if variable := opening.get(position):
-                declaration = f"{'const ' * (self.stores[variable] == 1)}{printer.type(variable.type)} "
-            yield from self._statement(statement, indent, declaration)
-        later = [variable for variable in own if variable not in opening.values()]
-        for variable in later:
-            yield f"{' ' * indent}{printer.type(variable.type)} {variable.name};"
-        if later and block[start] != tree.Remark(()):
-            yield ""
-        for each in (*arguments, *own):
-            if self.uses[each] == self.stores[each] and (each in arguments or each not in later):  # type: ignore[index]
-                yield f"{' ' * indent}(void){each.name};"
-        for statement in block[start:]:
-            yield from self._statement(statement, indent)
-            target = getattr(statement, "target", None)
-            if isinstance(target, Variable) and self.uses[target] == self.stores[target]:
-                yield f"{' ' * indent}(void){target.name};"
-
-    def _own_variables(self, block: Block) -> list[Variable]:
-        inner = [part for statement in block for part in _inner_blocks(statement)]
-        counts = [Counter(node for node in tree.walk(part) if isinstance(node, Variable)) for part in inner]
-        used = dict.fromkeys(node for node in tree.walk(block) if isinstance(node, Variable))
-        return [
-            variable
-            for variable in used
-            if variable not in self.declared
-            and all(count[variable] < self.uses[variable] for count in counts)
-        ]
-
-    def _statement(self, statement: tree.Statement, indent: int, declaration: str = "") -> Iterator[str]:
-        show, margin = self.printer.expression, " " * indent
-        match statement:
-            case tree.Remark(lines):
-                yield margin + c_text.comment(" ".join(lines), indent) if lines else ""
-            case tree.Assign(target, value):
-                yield from c_text.wrap(f"{declaration}{show(target)} = {show(value)};", indent)
-            case tree.Perform(function, arguments):
-                yield from c_text.wrap(
-                    self.printer.call(self.printer.function_name(function), arguments) + ";", indent
-                )
-            case tree.Return(value):
-                yield from c_text.wrap(f"return {show(value)};" if value else "return;", indent)
-            case tree.For(Variable(_, name), values, body):
-                # Counting down past zero wraps around, which `!=` allows for.
-                test, change = ("<", "++") if values.step > 0 else ("!=", "--")
-                stop = self.printer.literal(values.stop % 2**32)
-                yield f"{margin}for ({name} = {values.start}u; {name} {test} {stop}; {name}{change}) {{"
-                yield from self._block(body, indent + 4)
-                yield margin + "}"
-            case tree.If():
-                yield from self._if(statement, indent, "if")
-
-    def _if(self, statement: tree.If, indent: int, keyword: str) -> Iterator[str]:
-        margin = " " * indent
-        yield from c_text.wrap(f"{keyword} ({self.printer.expression(statement.condition)}) {{", indent)
-        yield from self._block(statement.then, indent + 4)
-        match statement.otherwise:
-            case (tree.If() as nested,) if not self._own_variables(statement.otherwise):
-                yield from self._if(nested, indent, "} else if")
-                return
-            case () if keyword == "if":
-                pass
-            case otherwise:
-                yield margin + "} else {"
-                yield from self._block(otherwise or (tree.Remark(("Nothing changes.",)),), indent + 4)
-        yield margin + "}"
+def _member(owner: Reference, path: str) -> str:
+    return f"{owner.name}{'.' if owner.is_local else '->'}{path}"
 
 
-def _inner_blocks(statement: tree.Statement) -> tuple[Block, ...]:
-    if isinstance(statement, tree.If):
-        return statement.then, statement.otherwise
-    return (statement.body,) if isinstance(statement, tree.For) else ()
+def _is_narrow(kind: Scalar) -> bool:
+    return kind.is_integer and kind.dtype.itemsize < 4
+
+
+def _is_composite(node: Expression) -> bool:
+    """Whether its text has an operator that no cast or call encloses."""
+    return (
+        isinstance(node, tree.Operation | tree.Choice) and not _is_narrow(node.type) and not primitive(node)
+    )

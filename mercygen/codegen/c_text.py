@@ -20,9 +20,26 @@ def literal(value: Any, prefix: str) -> str:
             text = f"{float(value):.8e}"
         return text + ("f" if value.itemsize == 4 else "")
     number = int(value)
+    if isinstance(value, np.signedinteger):  # the lowest has no literal of its own in C
+        return f"({number + 1} - 1)" if number == -(2**31) else str(number)
     if number >= 2**32:  # C89 has no suffix for 64 bits
         return f"((({prefix}_u64)0x{number >> 32:08X}u << 32u) | 0x{number & 0xFFFFFFFF:08X}u)"
     return f"{number}u" if number < 2**16 else f"0x{number:08X}u"
+
+
+def initialiser(values: Any, prefix: str, indent: int = 0) -> str:
+    """An array of one dimension or two, in braces. The first line is not indented."""
+    margin = " " * (indent + 4)
+    if values.ndim > 1:
+        lines = [f"{margin}{initialiser(row, prefix, indent + 4)}," for row in values]
+    else:
+        text = ", ".join(literal(value, prefix) for value in values)
+        if indent + len(text) < WIDTH // 2:
+            return f"{{{text}}}"
+        lines = textwrap.wrap(
+            text, WIDTH, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False
+        )
+    return "\n".join(["{", *lines, " " * indent + "}"])
 
 
 def inert(text: str) -> str:
@@ -37,7 +54,7 @@ def comment_lines(text: str, width: int = WIDTH - 3) -> list[str]:
     lines: list[str] = []
     for paragraph in re.split(r"\n\s*\n", text.strip()):
         lines += ["", *textwrap.wrap(inert(paragraph), width, break_on_hyphens=False)]
-    return [line + "." * line.endswith("\\") for line in lines[1:]]
+    return [f"{line}." if line.endswith("\\") else line for line in lines[1:]]
 
 
 def comment(text: str, indent: int = 0) -> str:

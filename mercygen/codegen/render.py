@@ -4,10 +4,13 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from mercygen import __version__
-from mercygen.codegen import c_text, lanes_printer, numba_printer
+from mercygen.codegen import c_body, c_text, lanes_printer, numba_printer
 from mercygen.codegen.c_printer import CPrinter
+from mercygen.codegen.primitives import primitives
 from mercygen.language import tree
-from mercygen.language.model import Model, plain
+from mercygen.language.inputs import AllFinite
+from mercygen.language.model import Model
+from mercygen.language.scalars import plain
 
 if TYPE_CHECKING:
     import jinja2
@@ -33,11 +36,13 @@ def environment() -> "jinja2.Environment":
         inert=c_text.inert,
         c_string=c_text.string,
         wrap=lambda line, indent=0: "\n".join(c_text.wrap(line, indent)).lstrip(),
+        c_body=c_body.body,
         numba=numba_printer.definition,
         lanes=lanes_printer.definition,
         lane_type=lanes_printer.lane_type,
         plain=plain,
     )
+    templates.tests["derived"] = lambda feed: isinstance(feed, AllFinite)
     return templates
 
 
@@ -57,12 +62,12 @@ def render(template: str, model: Model | None = None, **context: object) -> str:
 
 def core_files(model: Model) -> dict[str, str]:
     """The one header and the one source file of a model."""
-    printer = CPrinter(model.prefix)
-    nodes = (node for function in model.unit.functions for node in tree.walk(function.body))
-    intrinsics = {printer.intrinsic_name(node): node for node in nodes if isinstance(node, tree.Intrinsic)}
+    uses_sqrt = any(isinstance(node, tree.Intrinsic) and node.name == "sqrt" for node in model.unit.nodes)
     return {
         f"{model.prefix}.h": render("c/model.h.j2", model),
-        f"{model.prefix}.c": render("c/model.c.j2", model, intrinsics=intrinsics),
+        f"{model.prefix}.c": render(
+            "c/model.c.j2", model, primitives=primitives(model.unit), uses_sqrt=uses_sqrt
+        ),
     }
 
 

@@ -3,28 +3,28 @@
 import ast
 import builtins
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
-from operator import ge, gt, le, lt
 from types import FunctionType
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from mercygen import subset
-from mercygen.errors import InputError, unknown
 from mercygen.language import tree
-from mercygen.language.loader import Source
-from mercygen.language.structs import convert, scalar_of
-from mercygen.language.tree import BOOL, U32, Expression, Function, Place, Reference, Scalar, Variable
+from mercygen.language.arithmetic import COMPARISONS
+from mercygen.language.flow import Access, Elements, Summary, every
+from mercygen.language.places import Places, place_of
+from mercygen.language.scalars import BOOL, U32, U64, Scalar, convert, scalar_of
+from mercygen.language.scope import Scope
+from mercygen.language.tree import Argument, Expression, Reference, Variable
 
 _OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
     **{ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>"},
     **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
 }
-_ORDERINGS = {"<": lt, "<=": le, ">": gt, ">=": ge}
-COMPARISONS = (*_ORDERINGS, "==", "!=")
+_ORDERINGS = ("<", "<=", ">", ">=")
+_BITWISE = ("&", "|", "^", "<<", ">>")
 _INTRINSICS: dict[Callable[..., object], str] = {
     np.sqrt: "sqrt",
     abs: "abs",
@@ -33,34 +33,6 @@ _INTRINSICS: dict[Callable[..., object], str] = {
     subset.to_bits: "to_bits",
     subset.from_bits: "from_bits",
 }
-
-
-class Linker(Protocol):
-    """What an expression needs from the rest of the model."""
-
-    real: Scalar
-
-    def function(self, callee: FunctionType, refuse: Callable[[str], InputError]) -> Function: ...
-
-    def constant(self, source: Source, name: str, literal: tree.Literal) -> Expression: ...
-
-
-class Sweep(NamedTuple):
-    """An array element that a loop counter picks: another one in each round."""
-
-    counter: str
-    cells: tuple[Place, ...]
-
-
-@dataclass
-class Scope:
-    """What is known at one point of a function."""
-
-    local_names: set[str]
-    variables: dict[str, Variable | Reference] = field(default_factory=dict)
-    counters: dict[str, range] = field(default_factory=dict)
-    assigned: set[str | Place | Sweep] = field(default_factory=set)  # on every path to here
-    needs: set[Place] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -72,9 +44,9 @@ class Untyped:
 
 
 class Expressions:
-    def __init__(self, source: Source, scope: Scope, linker: Linker) -> None:
-        self.source, self.scope, self.linker = source, scope, linker
-        self.error = source.error
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.linker, self.error = scope, scope.linker, scope.error
+        self.places = Places(scope, self.typed)
 
     def typed(self, node: ast.expr, wanted: Scalar | None = None) -> Expression:
         """An expression that has a type of its own, as all that is stored, passed or returned must."""
@@ -90,132 +62,52 @@ class Expressions:
             raise self.error(node, f"`{text}` is {value.type}, where {wanted} is needed. {remedy}")
         return value
 
-    def is_static(self, node: ast.expr) -> bool:
-        return not any(
-            isinstance(part, ast.Name) and part.id in self.scope.local_names for part in ast.walk(node)
-        )
-
-    def evaluate(self, node: ast.expr) -> object:
-        """The value of an expression that is fixed at generation."""
-        if not self.is_static(node):
-            raise self.error(
-                node, f"`{ast.unparse(node)}` must be a constant, with no argument or variable in it."
-            )
-        try:
-            with np.errstate(all="ignore"):
-                return eval(compile(ast.Expression(node), self.source.path, "eval"), vars(self.source.module))
-        except Exception as error:
-            raise self.error(node, f"{type(error).__name__}: {error}") from None
-
-    def member(self, node: ast.expr) -> tuple[tree.Member, Place | Sweep]:
-        """A field or an array element, and which cell that is."""
-        attribute = node.value if isinstance(node, ast.Subscript) else node
-        if attribute is not node and self.is_static(attribute):
-            raise self.error(
-                node,
-                "The subset has no constant tables. Write out each term, or fill a State array in `init`.",
-            )
-        owner = (
-            self.scope.variables.get(ast.unparse(attribute.value))
-            if isinstance(attribute, ast.Attribute)
-            else None
-        )
-        if not isinstance(attribute, ast.Attribute) or not isinstance(owner, Reference):
-            raise self.error(
-                node, f"`{ast.unparse(node)}` is not a variable or a field of a struct argument."
-            )
-        member = owner.type.get(attribute.attr)
-        if member is None:
-            raise self.error(
-                node, str(unknown("field", attribute.attr, (each.name for each in owner.type.fields)))
-            )
-        if isinstance(node, ast.Subscript) != (member.length is not None):
-            raise self.error(
-                node, "Use an array, and only an array, one element at a time: `state.history[i]`."
-            )
-        if not isinstance(node, ast.Subscript):
-            return tree.Member(member.type, owner, member.name), (owner.name, member.name)
-        index, counter, reach = self._index(node.slice)
-        if min(reach) < 0 or max(reach) >= (member.length or 0):
-            raise self.error(
-                node, f"The index reaches {min(reach)} to {max(reach)}, but the length is {member.length}."
-            )
-        cells = tuple((owner.name, f"{member.name}[{at}]") for at in reach)
-        return tree.Member(member.type, owner, member.name, index), Sweep(
-            counter, cells
-        ) if counter else cells[0]
-
-    def call(self, node: ast.Call) -> tuple[Function, tuple[Expression | Reference, ...]]:
+    def call(self, node: ast.Call) -> tuple[Summary, tuple[Argument, ...]]:
         """A call of one of the model's own functions."""
         callee = self._callee(node)
         if not isinstance(callee, FunctionType):
             raise self.error(
                 node,
                 f"`{ast.unparse(node.func)}` is not in the subset. Use `abs`, `min` or `max`, `sqrt` from "
-                "mercygen.subset, `log` or `length` from mercygen.models.maths, or a function of the model.",
+                "mercygen.subset, what mercygen.models.maths has, or a function of the model.",
             )
-        function = self.linker.function(callee, lambda problem: self.error(node, problem))
-        self._check_count(node, len(function.arguments))
-        arguments: list[Expression | Reference] = []
-        for given, declared in zip(node.args, function.arguments, strict=True):
+        self._check_count(node, callee.__code__.co_argcount)
+        arrays = [self.places.whole_array(given) for given in node.args]
+        lengths = tuple(None if array is None else array.length for array in arrays)
+        summary = self.linker.function(callee, lengths, self.scope.refusal(node))
+        arguments: list[Argument] = []
+        for given, array, declared in zip(node.args, arrays, summary.function.arguments, strict=True):
             if isinstance(declared, Variable):
                 arguments.append(self.typed(given, declared.type))
-                continue
-            reference = self.scope.variables.get(ast.unparse(given))
-            if not isinstance(reference, Reference) or reference.type != declared.type:
-                raise self.error(given, f"`{function.name}` takes the {declared.type} here.")
-            self._read(*((reference.name, cell) for owner, cell in function.needs if owner == declared.name))
-            arguments.append(reference)
-        return function, tuple(arguments)
-
-    def _read(self, *places: Place | Sweep) -> None:
-        for place in places:
-            if place in self.scope.assigned:
-                continue
-            if isinstance(place, Sweep):
-                self._read(*place.cells)
+            elif isinstance(declared, Reference):
+                reference = self.places.resolve(given)
+                if not isinstance(reference, Reference) or reference.type != declared.type:
+                    raise self.error(given, f"`{ast.unparse(node.func)}` takes a {declared.type} here.")
+                for access in as_caller_sees(summary.needs, declared, reference):
+                    self.scope.read(given, access)
+                arguments.append(reference)
             else:
-                self.scope.needs.add(place)
-
-    def _index(self, node: ast.expr) -> tuple[Expression, str | None, list[int]]:
-        """With the loop counter in it, and the values that it takes."""
-        if self.is_static(node):
-            fixed = self._integer_constant(node)
-            return tree.Literal(U32, np.uint32(max(fixed, 0) % 2**32)), None, [fixed]
-        if isinstance(node, ast.Name) and node.id in self.scope.counters:
-            return Variable(U32, node.id), node.id, list(self.scope.counters[node.id])
-        if (
-            isinstance(node, ast.BinOp)
-            and isinstance(node.op, ast.Add | ast.Sub)
-            and self.is_static(node.right)
-        ):
-            base, counter, reach = self._index(node.left)
-            shift = self._integer_constant(node.right) * (1 if isinstance(node.op, ast.Add) else -1)
-            amount = tree.Literal(U32, np.uint32(abs(shift) % 2**32))
-            index = tree.Operation(U32, "-" if shift < 0 else "+", (base, amount))
-            return index, counter, [at + shift for at in reach]
-        raise self.error(
-            node,
-            "An index is a constant, or a loop counter plus or minus a constant, so that its bounds are "
-            "known. In place of a ring buffer, shift the elements in a loop.",
-        )
-
-    def _integer_constant(self, node: ast.expr) -> int:
-        value = self.evaluate(node)
-        if type(value) is not int:
-            raise self.error(node, f"`{ast.unparse(node)}` must be a plain integer constant.")
-        return value
+                is_flat = not isinstance(array, tree.Table) or array.values.ndim == 1
+                if array is None or array.type != declared.type or not is_flat:
+                    raise self.error(
+                        given, f"`{ast.unparse(node.func)}` takes an array of {declared.type} here."
+                    )
+                if not isinstance(array, tree.Table):
+                    self.scope.read(given, Access(place_of(array), every(array.length)))
+                arguments.append(array)
+        return summary, tuple(arguments)
 
     def _expression(self, node: ast.expr) -> Expression | Untyped:
-        if self.is_static(node):
+        if self.scope.is_static(node):
             return self._static(node)
         match node:
             case ast.Name(name):
                 return self._variable(node, name)
             case ast.Attribute() | ast.Subscript():
-                member, place = self.member(node)
-                self._read(place)
-                return member
+                found, access = self.places.scalar(node)
+                if access is not None:
+                    self.scope.read(node, access)
+                return found
             case ast.BinOp(left, operator, right):
                 return self._binary(node, left, operator, right)
             case ast.Compare(first, operators, others):
@@ -241,8 +133,8 @@ class Expressions:
         raise self.error(node, f"`{ast.unparse(node)}` is not in the subset. Use scalar arithmetic.")
 
     def _static(self, node: ast.expr) -> Expression | Untyped:
-        value = self.evaluate(node)
-        if isinstance(value, int | float | np.generic) and repr(value) != repr(self.evaluate(node)):
+        value = self.scope.evaluate(node)
+        if isinstance(value, int | float | np.generic) and repr(value) != repr(self.scope.evaluate(node)):
             raise self.error(
                 node,
                 f"`{ast.unparse(node)}` changes each time, but C gets one value. Keep what changes in State.",
@@ -262,15 +154,15 @@ class Expressions:
         except ValueError as error:
             raise self.error(node, f"{error}.") from None
         match node:
-            case ast.Name(name) if scalar != BOOL:
-                return self.linker.constant(self.source, name, literal)
+            case ast.Name(name) | ast.Attribute(_, name) if scalar != BOOL:
+                return self.linker.constant(self.scope.source, name, literal)
             case ast.UnaryOp(ast.USub(), ast.Name(name)) if scalar.is_real and value != 0:
-                named = self.linker.constant(self.source, name, tree.Literal(scalar, -literal.value))
+                named = self.linker.constant(self.scope.source, name, tree.Literal(scalar, -literal.value))
                 return tree.Operation(scalar, "-", (named,))
         return literal
 
     def _variable(self, node: ast.expr, name: str) -> Variable:
-        variable = self.scope.variables.get(name)
+        variable = self.scope.names.get(name)
         if name in self.scope.counters:
             raise self.error(
                 node,
@@ -278,7 +170,9 @@ class Expressions:
             )
         if isinstance(variable, Reference):
             raise self.error(node, f"Use the fields of `{name}` one at a time.")
-        if variable is None or name not in self.scope.assigned:
+        if isinstance(variable, tree.Local):
+            raise self.error(node, f"Use the elements of `{name}` one at a time.")
+        if variable is None or self.scope.facts.unset(Access((name, ""))):
             raise self.error(node, f"`{name}` may have no value here. Assign it on every path first.")
         return variable
 
@@ -306,19 +200,21 @@ class Expressions:
             raise self.error(
                 node, f"`{symbol}` is not defined on {scalar}. Reals divide with `/`, integers with `//`."
             )
+        if symbol in _BITWISE and scalar.is_signed:
+            raise self.error(node, f"`{symbol}` is not defined on {scalar}. Cast it to an unsigned type.")
         first, second = (
             self._constant(side.node, side.value, scalar) if isinstance(side, Untyped) else side
             for side in sides
         )
         # C leaves a division by zero and an overlong shift undefined.
         amount = second.value if isinstance(second, tree.Literal | tree.Constant) else None
-        if symbol in ("//", "%") and not amount:
-            raise self.error(node, "Divide integers by a constant other than zero.")
+        if symbol in ("//", "%") and (amount is None or amount <= 0):
+            raise self.error(node, "Divide integers by a constant above zero.")
         if symbol in ("<<", ">>") and (amount is None or amount >= 8 * scalar.dtype.itemsize):
             raise self.error(node, f"Shift by a constant below {8 * scalar.dtype.itemsize}.")
         if scalar.is_integer and symbol in _ORDERINGS:
             # One that cannot go both ways, such as `count >= 0`, would draw a compiler's warning.
-            outcomes = {_ORDERINGS[symbol](a, b) for a in _extremes(first) for b in _extremes(second)}
+            outcomes = {COMPARISONS[symbol](a, b) for a in _extremes(first) for b in _extremes(second)}
             if len(outcomes) == 1:
                 return tree.Literal(BOOL, np.bool_(outcomes.pop()))
         return tree.Operation(BOOL if symbol in COMPARISONS else scalar, symbol, (first, second))
@@ -330,22 +226,23 @@ class Expressions:
                 return tree.Literal(BOOL, np.bool_(not operand.value))
             case ast.Not():
                 return tree.Operation(BOOL, "not", (operand,))
-            case ast.USub() if operand.type.is_real:
+            case ast.USub() if operand.type.is_real or operand.type.is_signed:
                 return tree.Operation(operand.type, "-", (operand,))
-            case ast.Invert() if operand.type.is_integer:
+            case ast.Invert() if operand.type.is_integer and not operand.type.is_signed:
                 return tree.Operation(operand.type, "~", (operand,))
-        raise self.error(node, "The unary operators are `-` on reals, `~` on integers and `not` on booleans.")
+        raise self.error(
+            node, "The unary operators are `-` on signed numbers, `~` on unsigned ones and `not` on booleans."
+        )
 
     def _callee(self, node: ast.Call) -> object:
         if node.keywords or any(isinstance(argument, ast.Starred) for argument in node.args):
             raise self.error(node, "Pass arguments one by one, by position.")
-        return self.evaluate(node.func)
+        return self.scope.evaluate(node.func)
 
     def _check_count(self, node: ast.Call, count: int) -> None:
         if len(node.args) != count:
-            raise self.error(
-                node, f"`{ast.unparse(node.func)}` takes {count} argument{'s' * (count != 1)} here."
-            )
+            arguments = "1 argument" if count == 1 else f"{count} arguments"
+            raise self.error(node, f"`{ast.unparse(node.func)}` takes {arguments} here.")
 
     def _call_for_value(self, node: ast.Call) -> Expression:
         callee = self._callee(node)
@@ -353,9 +250,14 @@ class Expressions:
             return self._cast(node, scalar)
         if name := next((name for function, name in _INTRINSICS.items() if function is callee), None):
             return self._intrinsic(node, name)
-        function, arguments = self.call(node)
+        if callee is subset.saturate:
+            return self._saturate(node)
+        summary, arguments = self.call(node)
+        function = summary.function
         if function.returns is None:
-            raise self.error(node, f"`{function.name}` returns nothing. Call it as a statement.")
+            raise self.error(node, f"`{ast.unparse(node.func)}` returns nothing. Call it as a statement.")
+        if summary.result is not None:
+            self.scope.facts.bounds[f"{function.name}()"] = summary.result
         return tree.Call(function.returns, function.name, arguments)
 
     def _cast(self, node: ast.Call, scalar: Scalar) -> Expression:
@@ -366,13 +268,27 @@ class Expressions:
             return value
         if value.type == BOOL:
             raise self.error(node, f"Write `{scalar}(1) if {text} else {scalar}(0)`.")
-        if text in self.scope.counters and scalar == tree.U8:
-            raise self.error(node, f"A Python int does not wrap around. Write `UInt8(UInt32({text}))`.")
-        if value.type.is_real or scalar == BOOL:
+        if scalar == BOOL:
+            raise self.error(node, f"There is no portable cast from {value.type} to bool. Use a comparison.")
+        if value.type.is_real:
             raise self.error(
-                node, f"There is no portable cast from {value.type} to {scalar}. Use a comparison."
+                node, f"There is no portable cast from Real to {scalar}. Write `saturate({scalar}, {text})`."
             )
+        if (
+            text in self.scope.counters
+            and scalar.is_integer
+            and max(self.scope.counters[text]) > scalar.limits[1]
+        ):
+            raise self.error(node, f"A Python int does not wrap around. Write `{scalar}(UInt32({text}))`.")
         return tree.Intrinsic(scalar, "cast", (value,))
+
+    def _saturate(self, node: ast.Call) -> Expression:
+        self._check_count(node, 2)
+        kind = self.scope.evaluate(node.args[0]) if self.scope.is_static(node.args[0]) else None
+        scalar = scalar_of(kind, self.linker.real)
+        if scalar is None or not scalar.is_integer or scalar == U64:
+            raise self.error(node, "Name an integer type of up to 32 bits first: `saturate(Int16, value)`.")
+        return tree.Intrinsic(scalar, "saturate", (self.typed(node.args[1], self.linker.real),))
 
     def _intrinsic(self, node: ast.Call, name: str) -> Expression:
         real = self.linker.real
@@ -384,14 +300,28 @@ class Expressions:
                 raise self.error(node, "Combine booleans with `and`, `or` and `not`.")
             return tree.Intrinsic(scalar, name, tuple(self.typed(argument, scalar) for argument in node.args))
         self._check_count(node, 1)
+        if name == "abs":
+            signed = self.typed(node.args[0])
+            if not (signed.type.is_real or signed.type.is_signed):
+                raise self.error(node, f"`abs` is for signed numbers, and this is {signed.type}.")
+            return tree.Intrinsic(signed.type, name, (signed,))
         argument = self.typed(node.args[0], real.bits if name == "from_bits" else real)
         return tree.Intrinsic(real.bits if name == "to_bits" else real, name, (argument,))
+
+
+def as_caller_sees(elements: Elements, declared: Reference, given: Reference) -> list[Access]:
+    """Those of a callee's elements that lie in its argument `declared`, as places of the caller."""
+    return [
+        Access((given.name, f"{given.path}.{path}".lstrip(".")), mask)
+        for (owner, path), mask in elements.items()
+        if owner == declared.name and path
+    ]
 
 
 def _extremes(integer: Expression) -> tuple[int, ...]:
     if isinstance(integer, tree.Literal | tree.Constant):
         return (int(integer.value),)
-    return 0, np.iinfo(integer.type.dtype).max
+    return integer.type.limits
 
 
 def _logical(operator: str, operands: list[Expression]) -> Expression:

@@ -18,6 +18,7 @@ import numpy as np
 
 from mercygen import subset
 from mercygen.errors import InputError, unknown
+from mercygen.reads import file_sha256, watching_reads
 
 MODELS = Path(subset.__file__).with_name("models")
 MAX_SOURCE_BYTES = 1 << 20
@@ -32,6 +33,19 @@ class Source:
     path: Path
     text: str
     module: ModuleType
+
+    @property
+    def is_ours(self) -> bool:
+        return self.path.parent == MODELS
+
+    @property
+    def part_name(self) -> str:
+        """What its names start with in the C of a model that is built from it."""
+        return f"part_{self.path.stem.strip('_')}"
+
+    @property
+    def has_structs(self) -> bool:
+        return any(isinstance(node, ast.ClassDef) for node in self.syntax.body)
 
     @cached_property
     def syntax(self) -> ast.Module:
@@ -56,6 +70,22 @@ class Source:
             first -= 1
         return tuple(self.comments[number] for number in range(first, line + 1) if number in self.comments)
 
+    def origin(self, name: str) -> ast.stmt | None:
+        """The statement at the top level that last defined or imported the name."""
+        for node in reversed(self.syntax.body):
+            match node:
+                case ast.FunctionDef(found) | ast.ClassDef(found) | ast.AnnAssign(ast.Name(found)):
+                    names = [found]
+                case ast.Assign(targets):
+                    names = [target.id for target in targets if isinstance(target, ast.Name)]
+                case ast.ImportFrom(_, aliases):
+                    names = [alias.asname or alias.name for alias in aliases]
+                case _:
+                    continue
+            if name in names:
+                return node
+        return None
+
     def error(self, node: ast.AST | None, problem: str) -> InputError:
         where = f":{node.lineno}" if node is not None and hasattr(node, "lineno") else ""
         return InputError(f"{self.path}{where}: {problem}")
@@ -74,7 +104,7 @@ class Program:
         self.real = np.dtype(dtype)
         self.rate = rate
         self.options: dict[str, Option] = {}
-        self.sources: dict[Path, Source] = {}
+        self.sources: dict[Path, Source] = {}  # each after those that it imports
         self._wanted = options
         self._folder = path.parent
         self._vocabulary = SimpleNamespace(
@@ -82,14 +112,21 @@ class Program:
             | {"Real": self.real.type, "Bits": np.dtype(f"u{self.real.itemsize}").type}
             | {"DOUBLE": dtype == "float64", "RATE": rate, "option": self._option}
         )
-        self.main = self._load(path)
+        with watching_reads() as self.reads:  # data files and modules too
+            self.main = self._load(path)
         for name in options.keys() - self.options.keys():
             raise unknown("option", name, self.options)
 
     def is_current(self) -> bool:
         """Whether the files still say what they said. Those of mercygen itself do not change."""
-        return all(
-            path.parent == MODELS or _read(path) == source.text for path, source in self.sources.items()
+        return all(file_sha256(path) == known for path, known in self.reads.items()) and all(
+            source.is_ours or _read(path) == source.text for path, source in self.sources.items()
+        )
+
+    def source_of(self, cls: type) -> Source:
+        """The file that defines a class."""
+        return next(
+            (each for each in self.sources.values() if each.module.__name__ == cls.__module__), self.main
         )
 
     def _option(self, name: str, default: bool, doc: str) -> bool:
@@ -101,15 +138,26 @@ class Program:
 
     def _import(self, name: str, scope: Any = None, _: Any = None, names: Any = (), level: int = 0) -> Any:
         package, _, last = name.rpartition(".")
-        path = (MODELS if package == "mercygen.models" else self._folder) / f"{last}.py"
-        is_model = package in ("", "mercygen.models") and path.is_file()
+        beside = self._folder / f"{name}.py"
         if name == subset.__name__ and names:
             return self._vocabulary
-        if is_model and names:
-            return self._load(path).module
-        if is_model or name.partition(".")[0] == "mercygen":
-            raise ImportError("import names one by one, as in `from mercygen.subset import Real`")
+        if name == "mercygen.models" and names:
+            return SimpleNamespace(**{each: self._ours(each) for each in names})
+        if package == "mercygen.models" and names:
+            return self._ours(last)
+        if not package and beside.is_file() and not (scope and Path(scope["__file__"]).parent == MODELS):
+            return self._load(beside).module
+        if name.partition(".")[0] == "mercygen":
+            raise ImportError(
+                "write `from mercygen.subset import Real` or `from mercygen.models import mercy`"
+            )
         return builtins.__import__(name, scope, None, names, level)
+
+    def _ours(self, name: str) -> ModuleType:
+        known = sorted(path.stem for path in MODELS.glob("[!_]*.py"))
+        if name not in known:
+            raise ImportError(str(unknown("file of mercygen.models:", name, known)))
+        return self._load(MODELS / f"{name}.py").module
 
     def _load(self, path: Path) -> Source:
         if path in self.sources:
@@ -134,6 +182,7 @@ class Program:
             raise InputError(f"{path}:{lines[-1] if lines else 1}: {type(error).__name__}: {error}") from None
         finally:
             del sys.modules[module.__name__]
+        self.sources[path] = self.sources.pop(path)
         return source
 
 

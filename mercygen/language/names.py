@@ -3,6 +3,7 @@
 import re
 
 from mercygen.errors import InputError
+from mercygen.language.scalars import INTEGERS
 
 MAX_PREFIX_LENGTH = 24
 
@@ -29,13 +30,13 @@ _BAD_PREFIXES = _RESERVED | frozenset(_HEADERS.split() + _TARGETS.split())
 
 # What the generated C defines after the prefix, for every model.
 _DEFINED = """
-abs bits bool check_field check_params default_params events from_bits init_unchecked max max_u8 max_u32
-max_u64 min min_u8 min_u32 min_u64 output params probe real real_or_word run run_lanes self_test set_params
-sqrt state state_valid to_bits u8 u32 u64 word
+abs bits bool camera check_field check_params default_params events from_bits init_unchecked max min output
+params probe real real_or_word run run_lanes self_test set_params sqrt state state_valid to_bits word
 CALIBRATION_H CALIBRATION_SECTION FALSE FIELD_OUT_OF_RANGE FMU_STATES H MODEL_HASH OK SQRT TRUE
 """
-_GENERATED = frozenset(_DEFINED.split())
-_MACRO_FAMILIES = ("CAN_", "EVENTS_", "HINT_", "SIMULINK_")
+_PER_INTEGER = ("", "abs_", "add_", "div_", "max_", "min_", "mod_", "mul_", "neg_", "saturate_", "sub_")
+_GENERATED = frozenset(_DEFINED.split() + [start + kind.name for start in _PER_INTEGER for kind in INTEGERS])
+_MACRO_FAMILIES = ("BUS_", "CAMERA_", "CAN_", "EVENTS_", "HINT_", "SIMULINK_")
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")
 

@@ -1,14 +1,29 @@
 """Translate one function, keeping its comments and proving that nothing is read before it is set."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import reduce
+from math import prod
+from typing import TypeVar
+
+import numpy as np
 
 from mercygen.language import tree
-from mercygen.language.expressions import Expressions, Linker, Scope, Sweep
+from mercygen.language.bounds import Interval, interval, narrowed
+from mercygen.language.expressions import Expressions, as_caller_sees
+from mercygen.language.flow import Access, Facts, Summary, every, merged
 from mercygen.language.loader import Source
 from mercygen.language.names import name_problem
-from mercygen.language.structs import MAX_CELLS, scalar_of
-from mercygen.language.tree import BOOL, U32, Block, Function, Place, Reference, Statement, Struct, Variable
+from mercygen.language.scalars import BOOL, U32
+from mercygen.language.scope import Lengths, Linker, Scope, stored_names
+from mercygen.language.signatures import read_arguments, read_result, read_type
+from mercygen.language.structs import MAX_CELLS
+from mercygen.language.tree import Block, Function, Local, Reference, Statement, Variable
+
+Named = TypeVar("Named", bound=tree.Named)
+
+MAX_LOCAL_CELLS = 4096  # in one local array or struct, which lies on the stack
+MAX_ROUNDS = 1 << 22  # of loops inside each other
 
 _REMEDIES: dict[type[ast.stmt], str] = {
     ast.While: "A step must take bounded time. Use `for i in range(CONSTANT)`.",
@@ -16,45 +31,41 @@ _REMEDIES: dict[type[ast.stmt], str] = {
     ast.Continue: "Guard the rest of the body with an `if`.",
     ast.Global: "Keep it in State.",
     ast.Raise: "Report trouble through an output.",
-    ast.Assert: "Declare a `range` on the field.",
+    ast.Assert: "An `assert` is for what is fixed at generation. Declare a `range` on the field.",
     ast.Match: "Use `if` and `elif`.",
     ast.FunctionDef: "Define functions at the top level.",
 }
 
 
 class FunctionTranslator:
-    def __init__(
-        self, source: Source, node: ast.FunctionDef, linker: Linker, structs: Mapping[type, Struct]
-    ) -> None:
-        self.source, self.node, self.linker, self.structs = source, node, linker, structs
-        stored = {
-            part.id
-            for part in ast.walk(node)
-            if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
-        }
-        self.scope = Scope(stored | {argument.arg for argument in node.args.args})
-        self.expressions = Expressions(source, self.scope, linker)
-        self.error = source.error
-        self.returns: tree.Scalar | None = None
+    def __init__(self, source: Source, node: ast.FunctionDef, linker: Linker) -> None:
+        self.source, self.node, self.error = source, node, source.error
+        self.scope = Scope(source, node, linker)
+        self.expressions = Expressions(self.scope)
+        self.returns = read_result(self.scope, node)
+        self.results: list[Interval] = []
         self.writes: set[str] = set()
-        self.exits: list[set[str | Place | Sweep]] = []  # what is assigned at each way out
+        self.exits: list[Facts] = []  # at each way out
         self.reachable = True
 
-    def translate(self, name: str) -> Function:
-        node = self.node
-        arguments = self._signature()
+    def translate(self, name: str, lengths: Lengths) -> Summary:
+        node, scope = self.node, self.scope
+        arguments = read_arguments(scope, node, lengths)
+        for argument in arguments:
+            self._begin(node, argument)
+            scope.arguments.add(argument.name)
         doc = ast.get_docstring(node)
         body = self._block(node.body[doc is not None :])
         if self.reachable:
             if self.returns is not None:
                 raise self.error(node, f"`{node.name}` must end with a `return` on every path.")
-            self.exits.append(self.scope.assigned)
+            self.exits.append(scope.facts)
         if self.writes and self.returns is not None:
             raise self.error(
                 node,
                 "C does not fix the order of evaluation, so a function that changes a struct returns None.",
             )
-        return Function(
+        function = Function(
             name=name,
             doc=doc or "",
             arguments=arguments,
@@ -64,55 +75,9 @@ class FunctionTranslator:
             line=node.lineno,
             source="\n".join(self.source.lines[node.lineno - 1 : node.end_lineno]),
             writes=frozenset(self.writes),
-            assigns=frozenset(
-                place for place in set.intersection(*self.exits) if not isinstance(place, str | Sweep)
-            ),
-            needs=frozenset(self.scope.needs),
         )
-
-    def _signature(self) -> tuple[Variable | Reference, ...]:
-        node, given = self.node, self.node.args
-        if (
-            node.decorator_list
-            or given.defaults
-            or given.vararg
-            or given.kwarg
-            or given.kwonlyargs
-            or given.posonlyargs
-        ):
-            raise self.error(
-                node, "Functions have plain positional arguments, with no defaults or decorators."
-            )
-        for argument in given.args:
-            self._check_name(argument, argument.arg)
-            kind = self._annotation(argument, argument.annotation)
-            if any(
-                kind == earlier.type
-                for earlier in self.scope.variables.values()
-                if isinstance(earlier, Reference)
-            ):
-                raise self.error(argument, f"A function takes at most one {kind}.")
-            self.scope.variables[argument.arg] = (
-                Reference(kind, argument.arg) if isinstance(kind, Struct) else Variable(kind, argument.arg)
-            )
-            self.scope.assigned.add(argument.arg)
-        if node.returns is not None and ast.unparse(node.returns) != "None":
-            returns = self._annotation(node, node.returns)
-            if isinstance(returns, Struct):
-                raise self.error(node, "A function returns one scalar, or None.")
-            self.returns = returns
-        return tuple(self.scope.variables.values())
-
-    def _annotation(self, owner: ast.AST, node: ast.expr | None) -> tree.Scalar | Struct:
-        kind = self.expressions.evaluate(node) if node else None
-        found = (
-            (self.structs.get(kind) or scalar_of(kind, self.linker.real)) if isinstance(kind, type) else None
-        )
-        if found is None:
-            raise self.error(
-                owner, "Annotate this with Real, bool, UInt8, UInt32, Bits, Params, State or Output."
-            )
-        return found
+        result = reduce(Interval.joined, self.results) if self.results else None
+        return Summary(function, merged(self.exits).assigned, scope.needs, result)
 
     def _check_name(self, node: ast.AST, name: str) -> None:
         if problem := name_problem(name):
@@ -145,17 +110,23 @@ class FunctionTranslator:
 
     def _statement(self, node: ast.stmt) -> Block:
         match node:
+            case ast.Assign([ast.Name() as target], value):
+                return self._define(target, value)
             case ast.Assign([target], value):
-                return (self._assign(target, value),)
+                return (self._store(target, value),)
             case ast.AnnAssign(ast.Name() as target, annotation, ast.expr() as value):
-                assignment = self._assign(target, value)
-                if assignment.value.type != self._annotation(node, annotation):
-                    raise self.error(
-                        node, f"The value is {assignment.value.type}, not {ast.unparse(annotation)}."
-                    )
-                return (assignment,)
+                statements = self._define(target, value)
+                named = self.scope.names[target.id]
+                if (named.type, isinstance(named, Local)) != read_type(self.scope, node, annotation):
+                    raise self.error(node, f"The value is {named.type}, not {ast.unparse(annotation)}.")
+                return statements
             case ast.AugAssign(target, operator, value):
-                return (self._assign(target, ast.copy_location(ast.BinOp(target, operator, value), node)),)
+                whole = ast.copy_location(ast.BinOp(target, operator, value), node)
+                return (
+                    self._define(target, whole)
+                    if isinstance(target, ast.Name)
+                    else (self._store(target, whole),)
+                )
             case ast.If():
                 return self._if(node)
             case ast.For(ast.Name(counter), values, body, []):
@@ -164,6 +135,12 @@ class FunctionTranslator:
                 return (self._return(node, value),)
             case ast.Expr(ast.Call() as call):
                 return (self._perform(call),)
+            case ast.Assert(test, message) if self.scope.is_static(test):
+                if not self.scope.evaluate(test):
+                    raise self.error(
+                        node, str(self.scope.evaluate(message)) if message else "This does not hold."
+                    )
+                return ()
             case ast.Pass():
                 return ()
         remedy = _REMEDIES.get(
@@ -171,68 +148,134 @@ class FunctionTranslator:
         )
         raise self.error(node, f"This statement is not in the subset. {remedy}")
 
-    def _assign(self, target: ast.expr, value: ast.expr) -> tree.Assign:
+    def _define(self, target: ast.Name, value: ast.expr) -> Block:
+        """An assignment to a plain name: of a scalar, a new array or a new struct."""
+        scope, name = self.scope, target.id
+        earlier = scope.names.get(name)
+        if name in scope.counters or (name in scope.arguments and not isinstance(earlier, Variable)):
+            raise self.error(target, f"`{name}` cannot be assigned. Use another name.")
+        match value:
+            case ast.List(elements) if elements:
+                values = self._elements(target, elements)
+                array = self._begin(target, Local(values[0].type, name, len(values)))
+                return tree.Declare(array), *(
+                    tree.Assign(tree.Element(array.type, array, (tree.Literal(U32, np.uint32(at)),)), each)
+                    for at, each in enumerate(values)
+                )
+            case ast.BinOp(ast.List([element]), ast.Mult(), count):
+                (filler,) = self._elements(target, [element])
+                return (
+                    tree.Fill(
+                        self._begin(target, Local(filler.type, name, scope.whole_number(count))), filler
+                    ),
+                )
+            case ast.Call(maker, given, keywords) if scope.is_static(maker) and (
+                struct := scope.linker.struct(scope.evaluate(maker), scope.refusal(value))
+            ):
+                if given or keywords:
+                    raise self.error(value, f"Write `{ast.unparse(maker)}()`, and then set its fields.")
+                return (tree.Declare(self._begin(target, Reference(struct, name, is_local=True))),)
+        typed = self.expressions.typed(value, earlier.type if isinstance(earlier, Variable) else None)
+        variable = self._begin(target, Variable(typed.type, name))
+        if typed.type.is_integer:
+            scope.facts.bounds[name] = interval(typed, scope.facts.bounds)
+        return (tree.Assign(variable, typed),)
+
+    def _elements(self, target: ast.Name, nodes: list[ast.expr]) -> list[tree.Expression]:
+        first = self.expressions.typed(nodes[0])
+        values = [first, *(self.expressions.typed(node, first.type) for node in nodes[1:])]
+        if any(isinstance(part, Local) and part.name == target.id for part in tree.walk(tuple(values))):
+            raise self.error(
+                target, f"A new `{target.id}` cannot be made from the old one. Use another name."
+            )
+        return values
+
+    def _begin(self, node: ast.AST, named: Named) -> Named:
+        """From here on the name has a value. That of a new struct has none in its fields."""
+        self._check_name(node, named.name)
+        if self.scope.names.setdefault(named.name, named) != named:
+            raise self.error(
+                node, f"`{named.name}` stands for something else in this function. Use another name."
+            )
+        is_array = isinstance(named, Local)
+        size = named.length if isinstance(named, Local) else 1
+        if isinstance(named, Reference) and named.is_local:
+            size = sum(field.length or 1 for field in named.type.fields)
+            self.scope.facts.forget(named.name)
+        if node is not self.node and not 1 <= size <= MAX_LOCAL_CELLS:
+            raise self.error(
+                node, f"A local has 1 to {MAX_LOCAL_CELLS:,} elements. Keep a larger one in State."
+            )
+        self.scope.facts.write(Access((named.name, ""), every(size if is_array else None)))
+        return named
+
+    def _store(self, target: ast.expr, value: ast.expr) -> tree.Assign:
         if isinstance(target, ast.Tuple):
             raise self.error(target, "Assign one name at a time.")
-        if not isinstance(target, ast.Name):
-            member, place = self.expressions.member(target)
-            if member.owner.type.name == "params":
-                raise self.error(target, "Parameters belong to the caller. Keep what changes in State.")
-            assignment = tree.Assign(member, self.expressions.typed(value, member.type))
-            self.writes.add(member.owner.name)
-            self.scope.assigned.add(place)
-            return assignment
-        self._check_name(target, target.id)
-        earlier = self.scope.variables.get(target.id)
-        if isinstance(earlier, Reference) or target.id in self.scope.counters:
-            raise self.error(target, f"`{target.id}` cannot be assigned. Use another name.")
-        typed = self.expressions.typed(value, earlier.type if earlier else None)
-        variable = self.scope.variables[target.id] = Variable(typed.type, target.id)
-        self.scope.assigned.add(target.id)
-        return tree.Assign(variable, typed)
+        place, access = self.expressions.places.scalar(target)
+        if access is None or (isinstance(place, tree.Element) and place.array.name in self.scope.arguments):
+            raise self.error(target, "A table, or an array that was passed in, can only be read.")
+        assignment = tree.Assign(place, self.expressions.typed(value, place.type))
+        if isinstance(place, tree.Member):
+            self._note_write(target, place.owner.name)
+        self.scope.facts.write(access)
+        return assignment
+
+    def _note_write(self, node: ast.AST, name: str) -> None:
+        if name in self.scope.arguments:
+            struct = self.scope.names[name].type
+            if struct.name == "params" or struct.spelling.rpartition(".")[2] == "Params":
+                raise self.error(node, "Parameters belong to the caller. Keep what changes in State.")
+            self.writes.add(name)
 
     def _if(self, node: ast.If) -> Block:
         condition = self.expressions.typed(node.test, BOOL)
         if isinstance(condition, tree.Literal):
             return self._block(node.body if condition.value else node.orelse)
-        before = self.scope.assigned
+        before = self.scope.facts
         branches, open_ends = [], []
-        for nodes in (node.body, node.orelse):
-            self.scope.assigned, self.reachable = set(before), True
+        for holds, nodes in ((True, node.body), (False, node.orelse)):
+            self.scope.facts, self.reachable = before.copy(), True
+            self.scope.facts.bounds = narrowed(condition, holds, before.bounds)
             branches.append(self._block(nodes))
             if self.reachable:
-                open_ends.append(self.scope.assigned)
+                open_ends.append(self.scope.facts)
         self.reachable = bool(open_ends)
-        self.scope.assigned = set.intersection(*open_ends) if open_ends else before
+        self.scope.facts = merged(open_ends) if open_ends else before
         return (tree.If(condition, *branches),)
 
     def _for(self, node: ast.For, counter: str, over: ast.expr, body: list[ast.stmt]) -> Block:
+        scope = self.scope
         self._check_name(node, counter)
-        values = self.expressions.evaluate(over)
+        values = scope.evaluate(over)
         if not isinstance(values, range) or abs(values.step) != 1:
             raise self.error(node, "Loop over a `range` of constants, with a step of 1 or -1.")
         if not values:
             return ()
-        if not all(0 <= end <= MAX_CELLS for end in (values[0], values[-1])):
-            raise self.error(node, f"A loop counter stays between 0 and {MAX_CELLS}.")
+        low, high = sorted((values[0], values[-1]))
+        if low < 0 or high > MAX_CELLS:
+            raise self.error(node, f"A loop counter stays between 0 and {MAX_CELLS:,}.")
+        if len(values) * prod(map(len, scope.counters.values())) > MAX_ROUNDS:
+            raise self.error(node, f"These loops have over {MAX_ROUNDS:,} rounds together. Shorten them.")
         variable = Variable(U32, counter)
         if (
-            counter in self.scope.counters
-            or counter in self.scope.assigned
-            or self.scope.variables.setdefault(counter, variable) != variable
+            counter in scope.counters
+            or scope.facts.assigned.get((counter, ""))
+            or scope.names.setdefault(counter, variable) != variable
         ):
             raise self.error(node, f"`{counter}` is in use. Give the loop counter its own name.")
-        self.scope.counters[counter] = values
-        before, exits = set(self.scope.assigned), len(self.exits)
+        # A later round starts with what the one before it left.
+        for name in stored_names(node):
+            scope.facts.bounds.pop(name, None)
+            if isinstance(scope.names.get(name), Reference):
+                scope.facts.forget(name)
+        scope.counters[counter], scope.facts.bounds[counter] = values, Interval(low, high)
+        before, exits = scope.facts.copy(), len(self.exits)
         block = self._block(body)
-        del self.scope.counters[counter]
+        del scope.counters[counter]
         if not self.reachable:
             raise self.error(node, "This loop always returns in its first round. Remove it.")
-        # Only now has every round set its element.
-        for place in list(self.scope.assigned):
-            if isinstance(place, Sweep) and place.counter == counter:
-                self.scope.assigned.remove(place)
-                self.scope.assigned.update(place.cells)
+        scope.facts.end_loop(counter, stored_names(node))
         # A return from inside the loop may come before the later rounds have set their elements.
         self.exits[exits:] = [before] * (len(self.exits) - exits)
         return (tree.For(variable, values, block),)
@@ -241,19 +284,25 @@ class FunctionTranslator:
         if (value is None) != (self.returns is None):
             remedy = "Annotate what it returns, as in `-> Real`." if value else "Return a value."
             raise self.error(node, f"The `return` does not match the function's annotation. {remedy}")
-        statement = tree.Return(self.expressions.typed(value, self.returns) if value else None)
-        self.exits.append(set(self.scope.assigned))
+        result = self.expressions.typed(value, self.returns) if value else None
+        if result is not None and result.type.is_integer:
+            self.results.append(interval(result, self.scope.facts.bounds))
+        self.exits.append(self.scope.facts.copy())
         self.reachable = False
-        return statement
+        return tree.Return(result)
 
     def _perform(self, node: ast.Call) -> tree.Perform:
-        function, arguments = self.expressions.call(node)
+        summary, arguments = self.expressions.call(node)
+        function = summary.function
         if function.returns is not None:
-            raise self.error(node, f"The result of `{function.name}` is lost. Assign it.")
+            raise self.error(node, f"The result of `{ast.unparse(node.func)}` is lost. Assign it.")
         for given, declared in zip(arguments, function.arguments, strict=True):
-            if isinstance(given, Reference) and declared.name in function.writes:
-                self.writes.add(given.name)
-                self.scope.assigned |= {
-                    (given.name, cell) for owner, cell in function.assigns if owner == declared.name
-                }
+            if (
+                isinstance(given, Reference)
+                and isinstance(declared, Reference)
+                and declared.name in function.writes
+            ):
+                self._note_write(node, given.name)
+                for access in as_caller_sees(summary.assigns, declared, given):
+                    self.scope.facts.write(access)
         return tree.Perform(function.name, arguments)

@@ -1,195 +1,124 @@
 """Translate a whole model: its structs, `init`, `step` and all that those two reach."""
 
 import ast
-from collections.abc import Callable
 from types import FunctionType
 
-from mercygen.errors import InputError
 from mercygen.language import tree
-from mercygen.language.loader import Program, Source
-from mercygen.language.names import is_generated, is_identifier
-from mercygen.language.statements import FunctionTranslator
-from mercygen.language.structs import read_struct
-from mercygen.language.tree import SCALARS, Constant, Expression, Field, Function, Reference, Struct, Unit
+from mercygen.language.flow import Summary, every
+from mercygen.language.linker import ModelLinker
+from mercygen.language.loader import Program
+from mercygen.language.scope import Scope
+from mercygen.language.signatures import read_inputs
+from mercygen.language.tree import Function, Reference, Struct, Unit
 
 
-def translate(program: Program, inputs: tuple[Field, ...]) -> Unit:
-    """`inputs` are the arguments that `step` must take between the parameters and the output."""
+def translate(program: Program) -> Unit:
     try:
-        return _Translator(program).unit(inputs)
+        return _unit(program)
     except RecursionError:
         raise program.main.error(None, "An expression is nested too deeply. Split it.") from None
 
 
-def check_variables(program: Program, unit: Unit, prefix: str) -> None:
-    """Variables get no prefix, so one that starts with it could hide a function or a type."""
-    functions = {function.name for function in unit.functions}
-    for function in unit.functions:
-        for node in tree.walk((function.arguments, function.body)):
-            if isinstance(node, tree.Variable | Reference) and node.name.startswith(f"{prefix}_"):
-                rest = node.name.removeprefix(f"{prefix}_")
-                if rest in functions or is_generated(rest):
-                    raise program.main.error(
-                        None,
-                        f"`{node.name}` in `{function.name}` is also the C name of `{rest}`. "
-                        "Rename it, or choose another prefix.",
-                    )
+def _unit(program: Program) -> Unit:
+    linker = ModelLinker(program)
+    structs = linker.structs
+    head = Reference(structs.state, "state"), Reference(structs.params, "params")
+    out = Reference(structs.output, "out")
+
+    # The inputs come first, since a constant must not take the name of one of their choices.
+    entry = _entry(program, "step", "state: State, params: Params, INPUTS, out: Output")
+    source, node = linker.definition(
+        entry, lambda problem: program.main.error(program.main.origin("step"), problem)
+    )
+    inputs = read_inputs(Scope(source, node, linker), node)
+    linker.reserve(inputs)
+    variables = [tree.Variable(field.type, field.name) for field in inputs]
+    _check_entry(linker, "init", head, head[0])
+    _check_entry(linker, "step", (*head, *variables, out), out)
+
+    functions = _in_order(program, [summary.function for summary in linker.functions.values()])
+    used = set(tree.walk(tuple(function.body for function in functions)))
+    return Unit(
+        doc=ast.get_docstring(program.main.syntax) or "",
+        real=linker.real,
+        rate=program.rate,
+        params=structs.params,
+        state=structs.state,
+        output=structs.output,
+        structs=_parts_first(
+            list(structs.by_class.values()), (structs.params, structs.state, structs.output)
+        ),
+        inputs=inputs,
+        functions=functions,
+        constants=tuple(constant for constant in linker.constants.values() if constant in used),
+        tables=tuple(table for table in linker.tables.values() if table in used),
+    )
 
 
-class _Translator:
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.real = SCALARS[program.real.type]
-        self.params, self.state, self.output = (
-            read_struct(program.main, name, self.real) for name in ("Params", "State", "Output")
+def _entry(program: Program, name: str, arguments: str) -> FunctionType:
+    entry = vars(program.main.module).get(name)
+    if not isinstance(entry, FunctionType):
+        raise program.main.error(
+            program.main.origin(name), f"A model needs `def {name}({arguments}) -> None`."
         )
-        self.structs = {
-            getattr(program.main.module, str(each)): each for each in (self.params, self.state, self.output)
-        }
-        self.functions: dict[FunctionType, Function] = {}
-        self.constants: dict[str, Constant] = {}
-        self.calling: list[FunctionType] = []
+    return entry
 
-    def unit(self, inputs: tuple[Field, ...]) -> Unit:
-        head: list[tuple[str, object]] = [("state", self.state), ("params", self.params)]
-        self._entry("init", head, self.state)
-        self._entry(
-            "step", [*head, *((each.name, each.type) for each in inputs), ("out", self.output)], self.output
-        )
-        functions = _reached(list(self.functions.values()))
-        used = {
-            node.name
-            for function in functions
-            for node in tree.walk(function.body)
-            if isinstance(node, Constant)
-        }
-        unit = Unit(
-            doc=ast.get_docstring(self.program.main.syntax) or "",
-            real=self.real,
-            rate=self.program.rate,
-            params=self.params,
-            state=self.state,
-            output=self.output,
-            inputs=inputs,
-            functions=functions,
-            constants=tuple(constant for name, constant in self.constants.items() if name in used),
-        )
-        self._check_shared_names(unit)
-        return unit
 
-    def _entry(
-        self,
-        name: str,
-        arguments: list[tuple[str, object]],
-        filled: Struct,
-    ) -> None:
-        main = self.program.main
-        signature = f"def {name}({', '.join(f'{argument}: {kind}' for argument, kind in arguments)}) -> None"
-        entry = getattr(main.module, name, None)
-        if not isinstance(entry, FunctionType):
-            raise main.error(None, f"A model needs `{signature}`.")
-        function = self.function(entry, lambda problem: main.error(None, problem))
-        where = f"{entry.__code__.co_filename}:{function.line}"
-        if (function.name, function.returns) != (name, None) or [
-            (each.name, each.type) for each in function.arguments
-        ] != arguments:
-            raise InputError(f"{where}: This must be `{signature}`.")
-        owner = next(
-            each.name for each in function.arguments if isinstance(each, Reference) and each.type == filled
-        )
-        for cell in filled.cells:
-            if (owner, cell.name) in function.needs:
-                raise InputError(
-                    f"{where}: `{name}` may read `{owner}.{cell.name}` before it has a value. Set it first."
-                )
-            if (owner, cell.name) not in function.assigns:
-                raise InputError(f"{where}: `{name}` must set `{owner}.{cell.name}` on every path.")
+def _check_entry(
+    linker: ModelLinker, name: str, arguments: tuple[tree.Named, ...], filled: Reference
+) -> None:
+    main = linker.program.main
+    origin, listed = main.origin(name), ", ".join(f"{each.name}: {each.type}" for each in arguments)
+    entry = _entry(linker.program, name, listed)
+    summary = linker.function(
+        entry, (None,) * entry.__code__.co_argcount, lambda problem: main.error(origin, problem)
+    )
+    function = summary.function
+    if (function.name, function.arguments, function.returns) != (name, arguments, None):
+        problem = f"This must be `def {name}({listed}) -> None`."
+        if isinstance(origin, ast.ImportFrom):
+            problem += f" To build on another model, import the model, and call its `{name}` from your own."
+        raise main.error(origin, problem)
+    if gap := _gap(summary, filled):
+        raise main.error(origin, f"`{name}` {gap}")
 
-    def function(self, callee: FunctionType, refuse: Callable[[str], InputError]) -> Function:
-        if callee in self.functions:
-            return self.functions[callee]
-        if callee in self.calling:
-            raise refuse(
-                f"`{callee.__name__}` calls itself. A step must take bounded time and stack: use a loop."
-            )
-        source = next(
-            (each for each in self.program.sources.values() if vars(each.module) is callee.__globals__), None
-        )
-        nodes = [node for node in source.syntax.body if isinstance(node, ast.FunctionDef)] if source else []
-        line = callee.__code__.co_firstlineno
-        node = next(
-            (each for each in nodes if line in (each.lineno, *(mark.lineno for mark in each.decorator_list))),
-            None,
-        )
-        if source is None or node is None:
-            raise refuse(
-                f"`{callee.__name__}` is not in the subset. Write it as a top-level function of the model."
-            )
-        self.calling.append(callee)
-        function = FunctionTranslator(source, node, self, self.structs).translate(node.name.lstrip("_"))
-        self.calling.pop()
-        taken = [each.name for each in self.functions.values()]
-        if not is_identifier(function.name) or is_generated(function.name) or function.name in taken:
-            raise source.error(
-                node, f"The name `{function.name}` is taken or not portable in the generated C. Rename it."
-            )
-        self.functions[callee] = function
-        return function
 
-    def constant(self, source: Source, name: str, literal: tree.Literal) -> Expression:
-        """The value under its name, or plain where that name cannot be its macro."""
-        macro = name.lstrip("_").upper()
-        if not is_identifier(macro) or is_generated(macro) or macro.startswith("BAD_"):
-            return literal
-        if macro not in self.constants:
-            self.constants[macro] = Constant(literal.type, macro, literal.value, self._comments(source, name))
-        known = self.constants[macro]
-        return (
-            known
-            if (known.type, known.value.tobytes()) == (literal.type, literal.value.tobytes())
-            else literal
-        )
-
-    def _comments(self, user: Source, name: str) -> tuple[str, ...]:
-        for source in (user, *self.program.sources.values()):
-            for node in source.syntax.body:
-                targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", None)]
-                if any(isinstance(target, ast.Name) and target.id == name for target in targets):
-                    return source.comments_above(node.lineno)
-        return ()
-
-    def _check_shared_names(self, unit: Unit) -> None:
-        """The header defines the rate, the choices and the BAD_ codes, so each must have one meaning."""
-        fields = (*unit.inputs, *unit.params.fields, *unit.state.fields, *unit.output.fields)
-        meanings = [("RATE", float(self.real.dtype.type(unit.rate)))]
-        meanings += [(name, value) for field in fields for value, name in enumerate(field.choices)]
-        meanings += [(f"BAD_{field.name.upper()}", -n) for n, field in enumerate(unit.params.fields, 1)]
-        meanings += [(each.name, float(each.value)) for each in unit.constants]
-        first: dict[str, float] = {}
-        for name, value in meanings:
-            if first.setdefault(name, value) != value or is_generated(name):
-                raise self.program.main.error(
-                    None, f"`{name}` would have two meanings in the generated C. Rename one."
-                )
-        columns = [
-            field.name for field in (*unit.inputs, *unit.output.fields, *unit.estimates, *unit.params.fields)
-        ]
-        if "valid" in columns and (
-            twice := next((name for name in columns if columns.count(name) > 1), None)
+def _gap(summary: Summary, filled: Reference) -> str | None:
+    """How the function fails to give every field of the struct a value of its own."""
+    for field in filled.type.fields:
+        place = filled.name, field.name
+        for mask, problem in (
+            (summary.needs.get(place, 0), "may read `{}` before it has a value. Set it first."),
+            (every(field.length) & ~summary.assigns.get(place, 0), "must set `{}` on every path."),
         ):
-            raise self.program.main.error(
-                None, f"`{twice}` names two of the inputs, outputs, estimates and parameters. Rename one."
-            )
+            if mask:
+                first = f"[{(mask & -mask).bit_length() - 1}]" if field.length else ""
+                return problem.format(f"{filled.name}.{field.name}{first}")
+    return None
 
 
-def _reached(functions: list[Function]) -> tuple[Function, ...]:
-    """Without those that only a condition fixed at generation mentioned."""
+def _in_order(program: Program, functions: list[Function]) -> tuple[Function, ...]:
+    """File by file, and without those that only a condition fixed at generation mentioned."""
+    callees = {
+        function.name: {
+            node.function for node in tree.walk(function.body) if isinstance(node, tree.Call | tree.Perform)
+        }
+        for function in functions
+    }
     wanted = {"init", "step"}
     for function in reversed(functions):
         if function.name in wanted:
-            wanted |= {
-                node.function
-                for node in tree.walk(function.body)
-                if isinstance(node, tree.Call | tree.Perform)
-            }
-    return tuple(function for function in functions if function.name in wanted)
+            wanted |= callees[function.name]
+    files = {path.name: position for position, path in enumerate(program.sources)}
+    rank: dict[str, int] = {}
+    for function in functions:
+        rank[function.name] = max([files[function.file], *(rank[name] for name in callees[function.name])])
+    return tuple(
+        sorted((each for each in functions if each.name in wanted), key=lambda each: rank[each.name])
+    )
+
+
+def _parts_first(structs: list[Struct], roots: tuple[Struct, ...]) -> tuple[Struct, ...]:
+    """The model's own three last, where readers look, unless another struct holds one of them."""
+    held = {member.type for struct in structs for member in struct.members if isinstance(member, tree.Part)}
+    return tuple(sorted(structs, key=lambda struct: struct in roots and struct not in held))

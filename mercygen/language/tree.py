@@ -3,66 +3,37 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mercygen.language.scalars import BOOL, SCALARS, U8, U32, Scalar  # noqa: F401
 
-@dataclass(frozen=True)
-class Scalar:
-    """A scalar type. In C it is `<prefix>_<name>`."""
-
-    name: str
-    dtype: np.dtype[Any]
-
-    @property
-    def is_real(self) -> bool:
-        return self.dtype.kind == "f"
-
-    @property
-    def is_integer(self) -> bool:
-        return self.dtype.kind == "u"
-
-    @property
-    def bits(self) -> Scalar:
-        """The unsigned integer of the same width."""
-        return SCALARS[np.dtype(f"u{self.dtype.itemsize}").type]
-
-    def __str__(self) -> str:
-        """As a model spells it."""
-        return {"real": "Real", "u8": "UInt8", "u32": "UInt32", "u64": "Bits"}.get(self.name, self.name)
-
-
-BOOL = Scalar("bool", np.dtype(np.bool_))
-U8 = Scalar("u8", np.dtype(np.uint8))
-U32 = Scalar("u32", np.dtype(np.uint32))
-SCALARS: dict[object, Scalar] = {
-    bool: BOOL,
-    np.bool_: BOOL,
-    np.uint8: U8,
-    np.uint32: U32,
-    np.uint64: Scalar("u64", np.dtype(np.uint64)),
-    np.float32: Scalar("real", np.dtype(np.float32)),
-    np.float64: Scalar("real", np.dtype(np.float64)),
-}
+FILLER = "unused"  # the one member of a struct that has no fields, since C has no empty structs
 
 
 @dataclass(frozen=True)
 class Field:
-    """One field of a struct, or one input of the step. Values are NumPy scalars of its type."""
+    """One field of a struct, or one input of the step. Values are NumPy scalars or arrays of its type."""
 
-    name: str
+    name: str  # with dots if it lies in a nested struct, as in `classifier.window`
     type: Scalar
     doc: str
     unit: str = ""
-    default: Any = None
+    default: Any = dataclasses.field(default=None, compare=False)
     range: tuple[Any, Any] | None = None
     choices: tuple[str, ...] = ()
     length: int | None = None
     estimate: bool = False
+
+    @property
+    def identifier(self) -> str:
+        """The name where it cannot have dots."""
+        return self.name.replace(".", "_")
 
     def allows(self, value: Any) -> Any:
         """Whether a value, or each of an array, is in range. NaN never is."""
@@ -70,12 +41,38 @@ class Field:
 
 
 @dataclass(frozen=True)
+class Part:
+    """A struct inside another."""
+
+    name: str
+    type: Struct
+    doc: str
+    defaults: Mapping[str, Any] = dataclasses.field(compare=False)  # those that differ from the struct's own
+
+    @property
+    def fields(self) -> Iterator[Field]:
+        for field in self.type.fields:
+            default = self.defaults.get(field.name, field.default)
+            yield dataclasses.replace(field, name=f"{self.name}.{field.name}", default=default)
+
+
+@dataclass(frozen=True)
 class Struct:
-    """`Params`, `State` or `Output`. In C it is `<prefix>_<name>`."""
+    """`Params`, `State`, `Output`, or a struct that they hold. In C it is `<prefix>_<name>`."""
 
     name: str
     doc: str
-    fields: tuple[Field, ...]
+    members: tuple[Field | Part, ...]
+    spelling: str  # in a model
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """Its own and those of its parts, in the order of memory."""
+        return tuple(
+            field
+            for member in self.members
+            for field in (member.fields if isinstance(member, Part) else [member])
+        )
 
     def get(self, name: str) -> Field | None:
         return next((field for field in self.fields if field.name == name), None)
@@ -83,31 +80,69 @@ class Struct:
     @cached_property
     def cells(self) -> tuple[Field, ...]:
         """The fields, with each array spread into scalars named like `history[2]`."""
-        return tuple(
-            dataclasses.replace(field, name=field.name + suffix, length=None)
-            for field in self.fields
-            for suffix in ([f"[{index}]" for index in range(field.length)] if field.length else [""])
-        )
+        cells: list[Field] = []
+        for field in self.fields:
+            if field.length is None:
+                cells.append(field)
+            else:
+                cells += [
+                    dataclasses.replace(field, name=f"{field.name}[{index}]", default=default, length=None)
+                    for index, default in enumerate(field.default)
+                ]
+        return tuple(cells)
+
+    @cached_property
+    def nested_dtype(self) -> np.dtype[np.void]:
+        """The layout that the host's C compiler gives the struct."""
+        members = [
+            (
+                member.name,
+                member.type.nested_dtype if isinstance(member, Part) else storage(member.type, member.length),
+            )
+            for member in self.members
+        ]
+        return np.dtype(members or [(FILLER, np.uint8)], align=True)
 
     @cached_property
     def dtype(self) -> np.dtype[np.void]:
-        """The layout that the host's C compiler gives the struct."""
-        members = [
-            # Numba cannot take an array of booleans in a record, so those are bytes.
-            (field.name, (U8 if field.type == BOOL else field.type).dtype, (field.length,))
-            if field.length
-            else (field.name, field.type.dtype)
-            for field in self.fields
-        ]
-        return np.dtype(members, align=True)
+        """The same layout, with one name for each field."""
+        return self._layout(self.fields, list(self._offsets()))
 
     @cached_property
     def cell_dtype(self) -> np.dtype[np.void]:
         """The same layout, with one name for each cell."""
-        return np.dtype([(cell.name, cell.type.dtype) for cell in self.cells], align=True)
+        offsets = [
+            start + index * field.type.dtype.itemsize
+            for field, start in zip(self.fields, self._offsets(), strict=True)
+            for index in range(field.length or 1)
+        ]
+        return self._layout(self.cells, offsets)
+
+    def _offsets(self) -> Iterator[int]:
+        for member in self.members:
+            start: int = (self.nested_dtype.fields or {})[member.name][1]
+            yield from (
+                start + inner for inner in (member.type._offsets() if isinstance(member, Part) else [0])
+            )
+
+    def _layout(self, fields: tuple[Field, ...], offsets: list[int]) -> np.dtype[np.void]:
+        return np.dtype(
+            {
+                "names": [field.name for field in fields],
+                "formats": [storage(field.type, field.length) for field in fields],
+                "offsets": offsets,
+                "itemsize": self.nested_dtype.itemsize,
+            },
+            align=True,
+        )
 
     def __str__(self) -> str:
-        return self.name.title()
+        return self.spelling
+
+
+def storage(kind: Scalar, length: int | None) -> np.dtype[Any]:
+    """Numba cannot take an array of booleans in a record, so those are bytes."""
+    return kind.dtype if length is None else np.dtype(((U8 if kind == BOOL else kind).dtype, (length,)))
 
 
 @dataclass(frozen=True)
@@ -134,18 +169,62 @@ class Variable:
 
 @dataclass(frozen=True)
 class Reference:
-    """A struct that a function was given."""
+    """A struct that a function was given or has made. With a `path`, the struct at that place inside it."""
 
     type: Struct
     name: str
+    path: str = ""
+    is_local: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A constant array of one dimension or two, from the top level of a module."""
+
+    type: Scalar
+    name: str
+    values: NDArray[Any]
+    comments: tuple[str, ...] = ()
+
+    @property
+    def length(self) -> int:
+        return len(self.values)
+
+
+@dataclass(frozen=True)
+class Local:
+    """An array that a function was given or has made."""
+
+    type: Scalar
+    name: str
+    length: int
+
+
+@dataclass(frozen=True)
+class ArrayField:
+    """A whole array of a struct, as the argument of a call."""
+
+    type: Scalar
+    owner: Reference
+    name: str
+    length: int
 
 
 @dataclass(frozen=True)
 class Member:
+    """A field, by its name in `owner.type.fields`, or one element of it."""
+
     type: Scalar
     owner: Reference
     name: str
     index: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Element:
+    type: Scalar
+    array: Table | Local
+    indices: tuple[Expression, ...]
 
 
 @dataclass(frozen=True)
@@ -167,7 +246,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Intrinsic:
-    """`cast`, `sqrt`, `abs`, `min`, `max`, `to_bits` or `from_bits`."""
+    """`cast`, `saturate`, `sqrt`, `abs`, `min`, `max`, `to_bits` or `from_bits`."""
 
     type: Scalar
     name: str
@@ -178,10 +257,12 @@ class Intrinsic:
 class Call:
     type: Scalar
     function: str
-    arguments: tuple[Expression | Reference, ...]
+    arguments: tuple[Argument, ...]
 
 
-Expression = Literal | Constant | Variable | Member | Operation | Choice | Intrinsic | Call
+Expression = Literal | Constant | Variable | Member | Element | Operation | Choice | Intrinsic | Call
+WholeArray = Table | Local | ArrayField
+Argument = Expression | Reference | WholeArray
 
 
 @dataclass(frozen=True)
@@ -192,8 +273,23 @@ class Remark:
 
 
 @dataclass(frozen=True)
+class Declare:
+    """A local struct or array begins here, with no values yet."""
+
+    target: Reference | Local
+
+
+@dataclass(frozen=True)
+class Fill:
+    """A local array begins here, with one value in every element."""
+
+    target: Local
+    value: Expression
+
+
+@dataclass(frozen=True)
 class Assign:
-    target: Variable | Member
+    target: Variable | Member | Element
     value: Expression
 
 
@@ -202,7 +298,7 @@ class Perform:
     """A call of a function that returns nothing."""
 
     function: str
-    arguments: tuple[Expression | Reference, ...]
+    arguments: tuple[Argument, ...]
 
 
 @dataclass(frozen=True)
@@ -224,29 +320,38 @@ class Return:
     value: Expression | None
 
 
-Statement = Remark | Assign | Perform | If | For | Return
+Statement = Remark | Declare | Fill | Assign | Perform | If | For | Return
 Block = tuple[Statement, ...]
-Place = tuple[str, str]  # a struct argument's name and one of its cells
+Named = Variable | Reference | Local  # what a name inside a function can stand for
 
 
 @dataclass(frozen=True)
 class Function:
     name: str
     doc: str
-    arguments: tuple[Variable | Reference, ...]
+    arguments: tuple[Named, ...]
     returns: Scalar | None
     body: Block
     file: str  # the name of its source file, without the folder
     line: int
     source: str
     writes: frozenset[str]  # the struct arguments that it may change
-    assigns: frozenset[Place]  # what it sets on every path
-    needs: frozenset[Place]  # what it may read before it sets it
+
+    @cached_property
+    def locals(self) -> dict[str, Named]:
+        """Its own variables, loop counters, structs and arrays, in the order of their first values."""
+        found: dict[str, Named] = {}
+        for node in walk(self.body):
+            match node:
+                case Assign(Variable() as named) | For(named) | Declare(named) | Fill(named):
+                    if named not in self.arguments:
+                        found[named.name] = named
+        return found
 
 
 @dataclass(frozen=True)
 class Unit:
-    """One translated model. Callees come before their callers."""
+    """One translated model. Callees come before their callers, and parts before the structs that hold them."""
 
     doc: str
     real: Scalar
@@ -254,9 +359,11 @@ class Unit:
     params: Struct
     state: Struct
     output: Struct
+    structs: tuple[Struct, ...]  # those three and all others
     inputs: tuple[Field, ...]
     functions: tuple[Function, ...]
     constants: tuple[Constant, ...]
+    tables: tuple[Table, ...]
 
     @property
     def estimates(self) -> tuple[Field, ...]:
@@ -268,15 +375,30 @@ class Unit:
         fields = (*self.inputs, *self.output.fields, *self.state.fields, *self.params.fields)
         return {name: value for field in fields for value, name in enumerate(field.choices)}
 
+    @cached_property
+    def nodes(self) -> tuple[Statement | Argument, ...]:
+        """Everything in every function."""
+        return tuple(walk(tuple((function.arguments, function.body) for function in self.functions)))
+
+    @cached_property
+    def scalars(self) -> frozenset[Scalar]:
+        """The types that occur in it."""
+        typed = [node for node in self.nodes if isinstance(node, Expression | WholeArray)]
+        fields = [field for struct in self.structs for field in struct.fields]
+        return frozenset({node.type for node in typed} | {field.type for field in fields})
+
     def function(self, name: str) -> Function:
         return next(function for function in self.functions if function.name == name)
 
 
-def walk(node: object) -> Iterator[object]:
+_NODE = Statement | Argument
+
+
+def walk(node: object) -> Iterator[Statement | Argument]:
     """A statement, expression or tuple of them, and everything inside it."""
     if isinstance(node, tuple):
         for part in node:
             yield from walk(part)
-    elif isinstance(node, Statement | Expression | Reference):
+    elif isinstance(node, _NODE):
         yield node
         yield from walk(tuple(vars(node).values()))

@@ -1,8 +1,9 @@
 """Arithmetic that the models share, with the same bits on every IEEE 754 processor."""
 
 import math
+from collections.abc import Sequence
 
-from mercygen.subset import DOUBLE, Bits, Real, UInt32, from_bits, sqrt, to_bits
+from mercygen.subset import DOUBLE, Bits, Real, UInt32, from_bits, sqrt, table, to_bits
 
 # A sample further out than this is lost. Squared distances then fit float32 with room to spare.
 MAX_COORDINATE = Real(1e9)
@@ -20,6 +21,30 @@ SQRT_HALF_BITS = to_bits(Real(181 / 256))
 # Added to the bits of a number, this carries into the exponent when the mantissa is past sqrt(2).
 MANTISSA_CARRY = to_bits(Real(1.0)) - SQRT_HALF_BITS
 LN2 = Real(math.log(2.0))
+
+# The least that is divided by, so that a proof by intervals sees no overflow.
+LEAST_DIVISOR = Real(1e-150 if DOUBLE else 1e-18)
+PI, HALF_PI, QUARTER_PI = Real(math.pi), Real(math.pi / 2), Real(math.pi / 4)
+TAN_EIGHTH_PI = Real(math.tan(math.pi / 8))
+# (atan(t) / t - 1) / t^2 as a polynomial in t^2, highest power first, through Chebyshev points up to tan(pi/8).
+ATAN_SERIES = table(
+    Real,
+    [
+        -0.019176886573127327,
+        0.03923165784980772,
+        -0.05085449722509817,
+        0.05858148909853524,
+        -0.06664511447042512,
+        0.07692183190801989,
+        -0.09090904578122865,
+        0.11111111015256336,
+        -0.14285714284666542,
+        0.1999999999999552,
+        -0.3333333333333333,
+    ]
+    if DOUBLE
+    else [0.0852049196, -0.140241428, 0.199912377, -0.333332866],
+)
 
 
 def in_reach(coordinate: Real) -> bool:
@@ -56,3 +81,37 @@ def log(value: Real) -> Real:
         series = 0.6665706 + z * 0.41151127
     # 2 s = excess - s * excess, and this way the largest term has no rounding error.
     return exponent * LN2 + (excess - s * (excess - z * series))
+
+
+def atan2(y: Real, x: Real) -> Real:
+    """The angle of the point (x, y) in radians, from -pi to pi. That of (0, 0) is 0, and -0 counts as 0."""
+    # The angle to the nearer axis, and past pi/8, that to the diagonal.
+    ratio = min(min(abs(x), abs(y)) / max(max(abs(x), abs(y)), LEAST_DIVISOR), Real(1.0))
+    base = Real(0.0)
+    if ratio > TAN_EIGHTH_PI:
+        ratio = (ratio - 1.0) / (ratio + 1.0)
+        base = QUARTER_PI
+    square = ratio * ratio
+    series = ATAN_SERIES[0]
+    for term in range(1, len(ATAN_SERIES)):
+        series = series * square + ATAN_SERIES[term]
+    angle = base + (ratio + ratio * (square * series))
+
+    if abs(y) > abs(x):
+        angle = HALF_PI - angle
+    if x < 0.0:
+        angle = PI - angle
+    return -angle if y < 0.0 else angle
+
+
+def interpolate(position: Real, knots: Sequence[Real], values: Sequence[Real]) -> Real:
+    """Linear between the values at rising knots, and level beyond the ends. NaN gives the first value."""
+    assert len(knots) == len(values), "There must be one value for each knot."
+    result = values[0]
+    for i in range(1, len(knots)):
+        if position >= knots[i]:
+            result = values[i]
+        elif position > knots[i - 1]:
+            share = (position - knots[i - 1]) / max(knots[i] - knots[i - 1], LEAST_DIVISOR)
+            result = values[i - 1] + min(share, Real(1.0)) * (values[i] - values[i - 1])
+    return result

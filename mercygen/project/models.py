@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from mercygen.errors import InputError, unknown
+from mercygen.language.clashes import check_column_names
+from mercygen.language.gaze import has_gaze, label_field
 from mercygen.language.loader import MODELS
 from mercygen.language.model import Model, load
 from mercygen.language.names import check_prefix
-from mercygen.language.tree import U8
 from mercygen.project.settings import Settings
 
 ALGORITHMS = {"mercy": "mercy.py", "mercy-2016": "mercy_2016.py", "ivt": "ivt.py", "idt": "idt.py"}
@@ -31,29 +32,26 @@ def load_model(settings: Settings) -> Model:
         name, path = settings.algorithm, MODELS / ALGORITHMS[settings.algorithm]
     else:
         raise unknown("algorithm", settings.algorithm, [*ALGORITHMS, *HOST_ONLY])
-    model = _load(name, settings.prefix, path, settings, settings.options, "valid")
-    label, threshold = (model.unit.output.get(name) for name in ("label", "threshold"))
-    if not (label and label.type == U8 and threshold and threshold.type.is_real):
-        raise model.program.main.error(None, "Output needs `label: UInt8` and `threshold: Real`.")
+    model = _load(name, settings.prefix, path, settings, settings.options)
+    check_column_names(model.program, model.unit)
     return model.with_parameters(settings.parameters)
 
 
 def load_events(settings: Settings) -> Model:
     """The event detector that goes with any classifier."""
-    return _load(
-        "events", f"{settings.prefix}_events", MODELS / "events.py", settings, {}, "label"
-    ).with_parameters(settings.events)
+    return _load("events", f"{settings.prefix}_events", MODELS / "events.py", settings, {}).with_parameters(
+        settings.events
+    )
 
 
-def _load(
-    name: str, prefix: str, path: Path, settings: Settings, options: Mapping[str, Any], last_input: str
-) -> Model:
-    return load(name, prefix, path, settings.dtype, settings.rate, options, last_input)
+def _load(name: str, prefix: str, path: Path, settings: Settings, options: Mapping[str, Any]) -> Model:
+    return load(name, prefix, path, settings.dtype, settings.rate, options)
 
 
 def load_companions(settings: Settings) -> list[Model]:
     """The further models of a generated folder. Each is named like its table of the configuration."""
-    return [load_events(settings)]
+    unit = load_model(settings).unit
+    return [load_events(settings)] if has_gaze(unit) and label_field(unit) else []
 
 
 def load_models(settings: Settings) -> list[Model]:

@@ -44,19 +44,6 @@ def digest(parts: Iterable[object]) -> str:
 
 
 @cache
-def generator_digest() -> str:
-    """Of the code that turns a model into text, so that a cached build needs no rendering to be found."""
-    templates = Path(str(files("mercygen.templates")))
-    paths = [
-        *Path(__file__).parents[1].glob("codegen/*.py"),
-        *Path(__file__).parents[1].glob("language/*.py"),
-        *templates.glob("c/*"),
-        *templates.glob("host/*"),
-    ]
-    return digest(hashlib.sha256(path.read_bytes()).digest() for path in sorted(paths))
-
-
-@cache
 def package_digest() -> str:
     """Of every file of mercygen, wherever it lies, for the key of anything that our code computes."""
     package = Path(str(files("mercygen")))

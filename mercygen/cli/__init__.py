@@ -12,7 +12,19 @@ from typing import Annotated
 import typer
 
 from mercygen import __version__
-from mercygen.cli import calibrate, classify, demo, generate, init, replay, reproduce, score, study, verify
+from mercygen.cli import (
+    calibrate,
+    classify,
+    demo,
+    diff,
+    generate,
+    init,
+    replay,
+    reproduce,
+    score,
+    study,
+    verify,
+)
 from mercygen.cli.stopping import fail_reports_of, stopping_like_ctrl_c
 from mercygen.errors import MercygenError, message_of
 
@@ -22,6 +34,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "generate": generate.command,
     "verify": verify.command,
     "replay": replay.command,
+    "diff": diff.command,
     "classify": classify.command,
     "score": score.command,
     "calibrate": calibrate.command,

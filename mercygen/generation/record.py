@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mercygen.generation.exports import tables_used
+from mercygen.language.hashing import fingerprint
 from mercygen.language.loader import MODELS
 from mercygen.language.model import Model
 from mercygen.language.tree import Field
@@ -40,7 +41,8 @@ def request_of(settings: Settings, folder: Path) -> Request:
 def sources_of(
     settings: Settings, models: Sequence[Model], kinds: Sequence[str], folder: Path
 ) -> dict[str, str]:
-    paths = [path for model in models for path in model.program.sources if path.parent != MODELS]
+    paths = [path for model in models for path in (*model.program.sources, *model.program.reads)]
+    paths = [path for path in paths if path.parent != MODELS]
     if settings.bus and "bus" in tables_used(kinds):
         paths.append(Path(settings.bus.dbc))
     return {relative_path(path, folder): source_sha256(path) for path in paths}
@@ -53,7 +55,7 @@ def built_model(model: Model) -> BuiltModel:
         hash=model.hash,
         inputs=list(map(_port, model.unit.inputs)),
         outputs=list(map(_port, model.unit.output.fields)),
-        parts={},
+        parts=fingerprint(model),
     )
 
 

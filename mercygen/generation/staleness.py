@@ -26,6 +26,7 @@ from mercygen.project.settings import (
 
 MAX_CHANGES_SHOWN = 12
 _MAX_VALUE_LENGTH = 60
+_DIGESTED = ("function ", "table ")  # parts of a model whose value says nothing to a reader
 
 
 @dataclass
@@ -167,6 +168,12 @@ def _edited_sources(code: GeneratedCode) -> Iterator[str]:
 def _changed_parts(before: list[BuiltModel], after: list[BuiltModel]) -> Iterator[str]:
     for old, new in zip(before, after, strict=False):
         for part in old.parts | new.parts:
-            if old.parts.get(part) != new.parts.get(part):
-                how = "is new" if part not in old.parts else "is gone" if part not in new.parts else "differs"
-                yield f"{part} {how}"
+            was, now = old.parts.get(part), new.parts.get(part)
+            if was == now:
+                continue
+            if was is None or now is None:
+                yield f"{part} is {'new' if was is None else 'gone'}"
+            elif part.startswith(_DIGESTED) or len(was + now) > 2 * _MAX_VALUE_LENGTH:
+                yield f"{part} differs"
+            else:
+                yield f"{part} was {was} and is now {now}"

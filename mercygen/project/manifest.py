@@ -38,7 +38,7 @@ class BuiltModel(Table, frozen=True, kw_only=True):
     hash: str
     inputs: list[Port]
     outputs: list[Port]
-    parts: dict[str, str]  # a digest of each function, constant and field
+    parts: dict[str, str]  # each function, constant and field, as text or as a digest
 
 
 class Request(Table, frozen=True, kw_only=True):

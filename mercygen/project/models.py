@@ -19,7 +19,7 @@ HOST_ONLY = {
 
 
 def load_model(settings: Settings) -> Model:
-    """The classifier that the settings describe."""
+    """The model that the settings describe."""
     check_prefix(settings.prefix)
     if settings.model is not None:
         name, path = Path(settings.model).stem, Path(settings.model)

@@ -50,3 +50,31 @@ def test_a_users_build_generates_again_when_its_configuration_changes(build, tmp
     (project / "gaze.toml").write_text("rate = 60")
     subprocess.run(["cmake", "--build", folder], check=True)
     assert subprocess.run([folder / "ecu"]).returncode == 60
+
+
+@pytest.mark.slow
+def test_a_users_build_generates_again_when_an_import_or_a_data_file_changes(build, tmp_path):
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.19)
+        project(ecu C)
+        add_subdirectory("{ROOT.as_posix()}" mercygen)
+        mercygen_add_library(cruise PREFIX pi MODEL cruise.py)
+        add_executable(ecu main.c)
+        target_link_libraries(ecu PRIVATE cruise)
+    """)
+    (project / "main.c").write_text(
+        '#include "pi.h"\nint main() { pi_params p; pi_default_params(&p); return (int)p.proportional; }\n'
+    )
+    source = (ROOT / "tests/sample_models/controller.py").read_text().replace("default=12.0", "default=GAIN")
+    (project / "cruise.py").write_text(source.replace("from typing", "from gains import GAIN\nfrom typing"))
+    gains = "from pathlib import Path\nGAIN = {} + float(Path(__file__).with_name('gain.txt').read_text())\n"
+    (project / "gains.py").write_text(gains.format(10))
+    (project / "gain.txt").write_text("1")
+    folder = build(project)
+    assert subprocess.run([folder / "ecu"]).returncode == 11
+    for name, text, expected in (("gains.py", gains.format(20), 21), ("gain.txt", "2", 22)):
+        (project / name).write_text(text)
+        subprocess.run(["cmake", "--build", folder], check=True)
+        assert subprocess.run([folder / "ecu"]).returncode == expected

@@ -1,0 +1,133 @@
+"""`diff`: what changes in the answers when one generated folder takes the place of another."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from mercygen.comparison import gaze
+from mercygen.comparison.result import Budget, Comparison, LogComparison
+from mercygen.comparison.side import Side
+from mercygen.comparison.steps import Pair, StepComparer
+from mercygen.errors import InputError, unknown
+from mercygen.generation.staleness import differing_settings
+from mercygen.logs import find_logs
+from mercygen.project.manifest import GeneratedCode
+from mercygen.project.settings import Settings
+from mercygen.report.terminal import Progress
+
+__all__ = ["Budget", "Comparison", "diff"]
+
+
+def diff(
+    old: GeneratedCode | Path | str,
+    new: GeneratedCode | Path | str,
+    logs: Iterable[Path | str],
+    settings: Settings | None = None,
+    budget: Budget | None = None,
+    progress: Progress = lambda doing, done, total: None,
+) -> Comparison:
+    """Run the C of both folders, as it stands, on each log. `settings` say only how to read the logs."""
+    paths, budget = find_logs(logs), budget or Budget()
+    if not paths:
+        raise InputError("A diff needs a log to run both folders on. Give one with --log.")
+    progress("Building", 0, len(paths))
+    before, after = (Side(code, settings or Settings()) for code in (old, new))
+    pairs = _pairs(before, after)
+    if not pairs:
+        raise InputError(f"{before.code.folder} and {after.code.folder} have no output in common.")
+    label = after.label if after.label in pairs else None
+    compared = [*pairs, gaze.EVENTS] if before.detector and after.detector else list(pairs)
+    comparison = Comparison(
+        before.code,
+        after.code,
+        differing_settings(before.code.manifest.settings, after.code.manifest.settings),
+        label,
+        _limits(budget, compared, pairs, label),
+        budget.tolerance,
+    )
+    comparison.not_checked = dict(_left_out(before, after, pairs))
+    for name in compared:
+        if name not in comparison.limits:
+            comparison.not_checked[name] = f"It follows the labels. To judge it, add --budget {name}=PERCENT."
+    if budget.percent is None and not budget.percent_of:
+        comparison.failures = [f"{after.code.folder} has no output {name}." for name in _gone(before, pairs)]
+
+    comparer = StepComparer(before, after, pairs, label, budget.tolerance)
+    for done, path in enumerate(paths):
+        progress(path.name, done, len(paths))
+        comparison.logs.append(log := _compare_log(path, comparer))
+        log.failures += _over_budget(log, comparison)
+    return comparison
+
+
+def _pairs(old: Side, new: Side) -> dict[str, Pair]:
+    """Outputs go by name. A classifier that became part of a larger model is found by its label."""
+    fields = {field.name: field for field in old.unit.output.fields}
+    old_part, new_part = (gaze.part_of(side.label) for side in (old, new))
+    pairs = {}
+    for field in new.unit.output.fields:
+        moved = (
+            old_part + field.name.removeprefix(new_part) if field.name.startswith(new_part) else field.name
+        )
+        if match := fields.pop(moved, None) or fields.pop(field.name, None):
+            pairs[field.name] = Pair(match, field)
+    return pairs
+
+
+def _limits(
+    budget: Budget, compared: list[str], pairs: dict[str, Pair], label: str | None
+) -> dict[str, float]:
+    numbers = [name for name, pair in pairs.items() if not pair.new.choices]
+    for name in budget.percent_of.keys() - compared:
+        raise unknown("output", name, compared)
+    for name in budget.tolerance.keys() - numbers:
+        raise unknown("numeric output", name, numbers)
+    if not all(0 <= percent <= 100 for percent in (budget.percent or 0, *budget.percent_of.values())):
+        raise InputError("A budget is a percentage, from 0 to 100.")
+    if not all(0 <= size < float("inf") for size in budget.tolerance.values()):
+        raise InputError("A tolerance is a finite number, 0 or more.")
+    spared = set()
+    if label and budget.percent_of.get(label, budget.percent):
+        spared = gaze.behind_the_label(label) - budget.tolerance.keys()
+    return {name: budget.percent or 0.0 for name in compared if name not in spared} | dict(budget.percent_of)
+
+
+def _gone(old: Side, pairs: dict[str, Pair]) -> list[str]:
+    kept = {pair.old.name for pair in pairs.values()}
+    return [field.name for field in old.unit.output.fields if field.name not in kept]
+
+
+def _left_out(old: Side, new: Side, pairs: dict[str, Pair]) -> Iterator[tuple[str, str]]:
+    for name in _gone(old, pairs):
+        yield name, f"Only {old.code.folder} has this output."
+    for field in new.unit.output.fields:
+        if field.name not in pairs:
+            yield field.name, f"Only {new.code.folder} has this output."
+    for name in old.not_run.keys() | new.not_run.keys():
+        sources = [
+            side.code.sources(side.not_run[name]) if name in side.not_run else {} for side in (old, new)
+        ]
+        if list(sources[0].values()) != list(sources[1].values()):
+            yield name, f"The C of the {name} stage differs between the folders, and was not run."
+
+
+def _compare_log(path: Path, comparer: StepComparer) -> LogComparison:
+    old, new = comparer.old, comparer.new
+    description, recordings = old.read(path)
+    others = recordings if old.reads_like(new) else new.read(path)[1]
+    if [each.name for each in recordings] != [each.name for each in others]:
+        raise InputError(f"{path} falls into other recordings for the inputs of each folder. Split it.")
+    log = LogComparison(path, description)
+    for before, after in zip(old.runs(recordings), new.runs(others), strict=True):
+        comparer.add(log, before, after)
+    if not log.has_decisions:
+        log.failures.append("Neither folder decided anything in it, so it shows nothing.")
+    return log
+
+
+def _over_budget(log: LogComparison, comparison: Comparison) -> Iterator[str]:
+    for name, limit in comparison.limits.items():
+        change = log.changes[name]
+        if change.percent > limit:
+            what = "events" if name == gaze.EVENTS else f"values of {name}"
+            over = f", over the budget of {limit:g}%" if limit else ""
+            yield f"{change.changed:,} of {change.total:,} {what} changed ({change.percent:.3g}%){over}."

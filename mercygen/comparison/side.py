@@ -1,0 +1,59 @@
+"""One of the two folders of a diff."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from mercygen.backends.base import Array, Records
+from mercygen.comparison import gaze
+from mercygen.comparison.program import CProgram
+from mercygen.language.gaze import label_field
+from mercygen.logs import Recording, load_recordings
+from mercygen.project.manifest import GeneratedCode, open_folder
+from mercygen.project.settings import Settings
+
+
+@dataclass(frozen=True)
+class Run:
+    """One recording, through one folder's C."""
+
+    name: str
+    t: Array
+    inputs: dict[str, Array]
+    outputs: dict[str, Array]
+    events: Records | None
+
+
+class Side:
+    def __init__(self, code: GeneratedCode | Path | str, settings: Settings) -> None:
+        self.code = code = code if isinstance(code, GeneratedCode) else open_folder(code)
+        model, *companions = code.manifest.models or gaze.first_format_models(code)
+        self.program = CProgram(code, model)
+        self.unit = self.program.unit
+        self.label = label.name if (label := label_field(self.unit)) else None
+        self.detector = next((CProgram(code, each) for each in companions if each.name == gaze.EVENTS), None)
+        self.not_run = {each.name: each for each in companions if each.name != gaze.EVENTS}
+        # A log is brought to the steps as it would be for this folder.
+        built = code.settings
+        self.settings = msgspec.structs.replace(
+            settings, rate=built.rate, dtype=built.dtype, camera=built.camera
+        )
+
+    def read(self, path: Path) -> tuple[str, list[Recording]]:
+        trace, recordings = load_recordings(path, self.settings, unit=self.unit)
+        return trace.describe(), recordings
+
+    def reads_like(self, other: "Side") -> bool:
+        return self.settings == other.settings and self.program.built.inputs == other.program.built.inputs
+
+    def runs(self, recordings: list[Recording]) -> Iterator[Run]:
+        for recording in recordings:
+            arrays = recording.inputs_for(self.unit)
+            inputs = {field.name: values for field, values in zip(self.unit.inputs, arrays, strict=True)}
+            outputs = self.program.run(arrays)
+            events = None
+            if self.detector and self.label:
+                events = gaze.events_of(self.detector, inputs, outputs[self.label])
+            yield Run(recording.name, recording.t, inputs, outputs, events)

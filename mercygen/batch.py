@@ -1,4 +1,4 @@
-"""Label logs and write the results: the function behind `mercygen classify`."""
+"""Run a model on logs and write the results: the function behind `mercygen classify`."""
 
 import os
 from collections import Counter
@@ -14,23 +14,31 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from mercygen.classifier import Classifier, Result
 from mercygen.errors import InputError
 from mercygen.files import check_outputs
-from mercygen.logs import Recording, find_logs, load_recordings
+from mercygen.language.gaze import LABEL, STATUS, X, Y, has_gaze, label_field
+from mercygen.language.tree import Unit
+from mercygen.logs import Recording, Trace, find_logs, load_recordings
 from mercygen.logs.finding import mark_as_results
 from mercygen.logs.reading import log_formats, log_stem
+from mercygen.logs.result_tables import LABEL_WORDS, Columns, events_table, steps_table
 from mercygen.logs.trace import printable
-from mercygen.logs.writing import RECORDING, check_kind, join_parts, write_table
-from mercygen.models.labels import LABELS, STATUS_WARMING_UP
-from mercygen.project.models import load_events
+from mercygen.logs.writing import check_kind, join_parts, write_table
+from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE, STATUS_WARMING_UP
+from mercygen.project.models import HOST_ONLY
+from mercygen.project.provenance import Provenance, provenance
 from mercygen.project.settings import Settings
+from mercygen.reads import file_sha256
 
-LABEL_WORDS = ("none", *(name.lower() for name in LABELS[1:]))  # by code
 
-_WORDS = pl.Series(LABEL_WORDS, dtype=pl.Enum(LABEL_WORDS))
+@dataclass(frozen=True)
+class EventCount:
+    """Of fixations, or of saccades."""
+
+    count: int
+    mean_duration: float | None  # seconds
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,22 @@ class LogSummary:
     error: str | None = None
     description: str = ""
     read: dict[str, Any] = field(default_factory=dict)  # format, columns, rate, samples and so on
-    labels: dict[str, int] = field(default_factory=dict)  # steps with each label
+    labels: dict[str, int] = field(default_factory=dict)  # steps with each label, if the model gives labels
+    events: dict[str, EventCount] = field(default_factory=dict)  # by kind, if it also takes gaze
+    steps: int = 0
+    sha256: str | None = None
+
+
+def is_undecided(summaries: Iterable[LogSummary]) -> bool:
+    """Whether most steps of these logs got no decision."""
+    labelled = [summary for summary in summaries if summary.labels]
+    undecided = sum(summary.labels[LABEL_WORDS[NO_DECISION]] for summary in labelled)
+    return 2 * undecided > sum(summary.steps for summary in labelled)
+
+
+def provenance_of(summaries: Iterable[LogSummary], settings: Settings) -> Provenance:
+    """How these results were made. Each log has been hashed already."""
+    return replace(provenance(settings), logs={each.log: each.sha256 for each in summaries if not each.error})
 
 
 @dataclass(frozen=True)
@@ -66,7 +89,7 @@ def classify_logs(
     keep: Sequence[Path | None] = (),
     progress: Callable[[LogSummary, int], None] | None = None,
 ) -> list[LogSummary]:
-    """Label the logs and the folders of logs in `paths`. A bad log gets an `error`, and the others go on.
+    """Run the model on the logs and folders in `paths`. A bad log gets an `error`, and the others go on.
 
     `output` and `events` are each a `.csv`, `.parquet` or `.mf4` file for one table, or a folder for one
     file of the kind `to` for each log. The workers of an `executor` must see the same files. `reports`,
@@ -74,26 +97,30 @@ def classify_logs(
     overwritten. `progress` gets each summary and the number of logs.
     """
     settings, given = settings or Settings(), [Path(path) for path in paths]
-    dbc = log_formats(settings).options.dbc
-    backend = Classifier(settings, backend).backend
-    if events is not None:
-        load_events(settings)
+    log_formats(settings)  # bad options are reported once, and not for each log
+    classifier = Classifier(settings, backend)
+    unit = _unit(classifier)
+    if events is not None and unit is not None and not (has_gaze(unit) and label_field(unit)):
+        raise InputError(
+            "This model has no events: they need the inputs x, y and valid, and an output `label`."
+        )
+    made = provenance(settings)
     logs = find_logs(given)
     names = _names(logs, given)
     targets = [_Target(Path(output), to, names, "")]
     if events is not None:
         targets.append(_Target(Path(events), to, names, ".events"))
-    inputs = [*logs, *keep, *(Path(path) for path in (settings.model, dbc) if path)]
+    inputs = [*logs, *keep, *settings.files]
     check_outputs([*(file for target in targets for file in target.files), *reports], inputs)
 
-    summaries = []
+    summaries: list[LogSummary] = []
     with ExitStack() as stack:
-        files = [stack.enter_context(target.open(given)) for target in targets]
+        files = [stack.enter_context(target.open(given, summaries, settings)) for target in targets]
         jobs = [
             _Job(log, name, files[0][i], files[1][i] if events is not None else None, len(logs) > 1)
             for i, (log, name) in enumerate(zip(logs, names, strict=True))
         ]
-        work = partial(_classify_log, settings=settings, backend=backend)
+        work = partial(_classify_log, settings=settings, backend=classifier.backend, made=made)
         for summary in executor.map(work, jobs) if executor else map(work, jobs):
             summaries.append(summary)
             if progress:
@@ -118,8 +145,10 @@ class _Target:
             self.files = [path / f"{name}{suffix}" for name in names]
 
     @contextmanager
-    def open(self, given: list[Path]) -> Iterator[list[Path]]:
-        """The file that each log's worker writes."""
+    def open(
+        self, given: list[Path], summaries: list[LogSummary], settings: Settings
+    ) -> Iterator[list[Path]]:
+        """The file that each log's worker writes. The block fills `summaries`."""
         among_logs = any(folder.resolve() in self.path.resolve().parents for folder in given)
         if self.is_folder and among_logs and not self.path.exists():
             mark_as_results(self.path)
@@ -131,7 +160,7 @@ class _Target:
             parts = [Path(folder, f"{index}.arrow").absolute() for index in range(self.count)]
             yield parts
             if written := [part for part in parts if part.exists()]:
-                join_parts(written, self.path)
+                join_parts(written, self.path, provenance_of(summaries, settings).as_metadata())
 
 
 def _names(logs: list[Path], given: list[Path]) -> list[str]:
@@ -151,65 +180,96 @@ def _names(logs: list[Path], given: list[Path]) -> list[str]:
     ]
 
 
-def _classify_log(job: _Job, settings: Settings, backend: str) -> LogSummary:
+def _unit(classifier: Classifier) -> Unit | None:
+    """None for an algorithm that is no model, which takes gaze and gives labels."""
+    settings = classifier.settings
+    return None if settings.model is None and settings.algorithm in HOST_ONLY else classifier.model.unit
+
+
+def _classify_log(job: _Job, settings: Settings, backend: str, made: Provenance) -> LogSummary:
     classifier = Classifier(settings, backend)
+    unit = _unit(classifier)
     try:
-        trace, recordings = load_recordings(job.log, settings)
+        trace, recordings = load_recordings(job.log, settings, unit)
+        recordings = [_typed(recording, unit) for recording in recordings]
     except InputError as error:
         return LogSummary(str(job.log), str(error))
-    results = classifier.classify_many([(part.x, part.y) for part in recordings], details=True)
-    trace = replace(trace, notes=(*trace.notes, *_unfinished(results, settings)))
+    results = classifier.run_many(map(_inputs, recordings), details=True)
     names = [recording.name for recording in recordings]
     if job.shares_table:
         names = [printable(job.name if len(names) == 1 else f"{job.name}: {name}") for name in names]
-    parts = list(zip(names, recordings, results, strict=True))
-    write_table(pl.concat([_samples(*part) for part in parts]), job.samples)
-    if job.events is not None:
-        write_table(pl.concat([_events(*part, classifier) for part in parts]), job.events)
+    label = LABEL if unit is None else (found := label_field(unit)) and found.name
+    sha256 = file_sha256(job.log)
+    metadata = replace(made, logs={str(job.log): sha256}).as_metadata()
 
-    labels = {
-        word: sum(np.count_nonzero(result.label == code) for result in results)
-        for code, word in enumerate(LABEL_WORDS)
-    }
-    facts = ("format", "columns", "rate", "duration", "origin", "lost", "dropped", "notes")
-    read = {"samples": len(trace.t), "recordings": names} | {name: getattr(trace, name) for name in facts}
-    return LogSummary(
-        str(job.log), None, trace.describe(), read, {word: int(n) for word, n in labels.items()}
+    outputs = [result.columns for result in results]
+    tables = map(partial(steps_table, label=label), names, recordings, outputs)
+    write_table(pl.concat(tables), job.samples, metadata)
+    labels: dict[str, int] = {}
+    events: list[Columns] = []
+    if label:
+        trace = replace(trace, notes=(*trace.notes, *_unfinished(results, label, settings)))
+        for code, word in enumerate(LABEL_WORDS):
+            labels[word] = sum(int(np.count_nonzero(each[label] == code)) for each in outputs)
+        if trace.has_gaze:
+            events = [
+                classifier.events(r.x, r.y, each[label]) for r, each in zip(recordings, outputs, strict=True)
+            ]
+    if job.events is not None:
+        write_table(pl.concat(map(events_table, names, recordings, events)), job.events, metadata)
+    steps = sum(len(recording.t) for recording in recordings)
+    read = _facts(trace, names)
+    return LogSummary(str(job.log), None, trace.describe(), read, labels, _count(events), steps, sha256)
+
+
+def _typed(recording: Recording, unit: Unit | None) -> Recording:
+    """With the inputs other than gaze as the model gets them."""
+    if unit is None or not recording.signals:
+        return recording
+    inputs = zip(unit.inputs, recording.inputs_for(unit), strict=True)
+    return replace(
+        recording, signals={each.name: values for each, values in inputs if each.name in recording.signals}
     )
 
 
-def _unfinished(results: list[Result], settings: Settings) -> Iterator[str]:
+def _inputs(recording: Recording) -> Columns:
+    gaze = {X: recording.x, Y: recording.y} if recording.has_gaze else {}
+    return {**gaze, **recording.signals}
+
+
+def _facts(trace: Trace, recordings: list[str]) -> dict[str, Any]:
+    return {
+        "samples": len(trace.t),
+        "recordings": recordings,
+        "format": trace.format,
+        "columns": trace.columns,
+        "rate": trace.rate,
+        "duration": trace.duration,
+        "origin": trace.origin,
+        "lost": trace.lost,
+        "dropped": trace.dropped,
+        "notes": trace.notes,
+    }
+
+
+def _count(events: list[Columns]) -> dict[str, EventCount]:
+    counts = {}
+    for kind in (FIXATION, SACCADE) if events else ():
+        durations = np.concatenate([each["duration"][each["kind"] == kind] for each in events])
+        mean = float(durations.mean(dtype=np.float64)) if len(durations) else None
+        counts[LABEL_WORDS[kind]] = EventCount(len(durations), mean)
+    return counts
+
+
+def _unfinished(results: list[Result], label: str, settings: Settings) -> Iterator[str]:
     """A note on the recordings that were over before the model made its first decision."""
-    if count := sum(not each.label.any() and np.any(each.status == STATUS_WARMING_UP) for each in results):
-        which = f"in {count:,} of {len(results):,} recordings " * (len(results) > 1)
+    status = label.removesuffix(LABEL) + STATUS
+    outputs = (result.columns for result in results)
+    if count := sum(
+        not each[label].any() and np.any(each.get(status) == STATUS_WARMING_UP) for each in outputs
+    ):
+        which = f"in {count:,} of {len(results):,} recordings " if len(results) > 1 else ""
         if settings.model is None and settings.algorithm == "bmm":
             yield f"no labels {which}as bmm has too few moves to finish training (see --set training_samples)"
         else:
             yield f"no labels {which}as the model is still warming up at the end"
-
-
-def _samples(name: str, recording: Recording, result: Result) -> pl.DataFrame:
-    columns: dict[str, Any] = {"t": recording.t, "x": recording.x, "y": recording.y}
-    for key, values in result.columns.items():
-        key = f"model_{key}" if key in (*columns, RECORDING) else key
-        columns |= (
-            {key: values} if values.ndim == 1 else {f"{key}_{i}": part for i, part in enumerate(values.T)}
-        )
-    return _table(columns | {"label": _words(result.label)}, name)
-
-
-def _events(name: str, recording: Recording, result: Result, classifier: Classifier) -> pl.DataFrame:
-    events = classifier.events(recording.x, recording.y, result.label)
-    onset, kind = recording.t[events.pop("onset")], _words(events.pop("kind"))
-    return _table({"onset": onset, "duration": events.pop("duration"), "kind": kind, **events}, name)
-
-
-def _words(codes: NDArray[Any]) -> pl.Series:
-    if codes.max(initial=0) >= len(LABEL_WORDS):
-        raise InputError(f"The model gave the label {codes.max()}, but labels are 0, 1 and 2.")
-    return _WORDS[pl.Series(codes).cast(pl.UInt32)]
-
-
-def _table(columns: dict[str, Any], name: str) -> pl.DataFrame:
-    table = [pl.Series(key, values, nan_to_null=key in ("x", "y")) for key, values in columns.items()]
-    return pl.DataFrame([*table, pl.Series(RECORDING, [name]).new_from_index(0, len(table[0]))])

@@ -13,7 +13,7 @@ from mercygen.cli import options
 from mercygen.cli.log_options import LogOptions, with_log_options
 
 if TYPE_CHECKING:
-    from mercygen.batch import LogSummary
+    from mercygen.batch import EventCount, LogSummary
     from mercygen.project.settings import Settings
 
 
@@ -38,45 +38,52 @@ def command(
     dtype: options.Dtype = None,
     rate: options.Rate = None,
     parameters: options.Parameters = None,
+    parameter_file: options.ParameterFile = None,
     json_file: options.JsonFile = None,
     html: options.HtmlFile = None,
     logs: LogOptions = None,
 ) -> None:
-    """Label each step of gaze logs as a fixation or a saccade.
+    """Label each step of gaze logs as a fixation or a saccade, or run your own model on logs.
 
     A log that cannot be read is reported, the others are still written, and the exit status is 2.
+    It is 1 if most steps got no decision.
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    from mercygen.batch import classify_logs
+    from mercygen.batch import classify_logs, is_undecided
+    from mercygen.report.failure import reporting
 
-    settings = options.settings_from(
-        config, parameters, algorithm=algorithm, model=model, dtype=dtype, rate=rate, logs=logs
-    )
-    with _progress() as report, ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as executor:
-        summaries = classify_logs(
-            paths,
-            output,
-            settings,
-            events=events,
-            to=to,
-            backend=backend,
-            executor=executor,
-            reports=[json_file, html],
-            keep=[options.config_file(config)],
-            progress=report,
-        )
-    if json_file:
-        _write_json(json_file, summaries, settings)
-    failed = sum(summary.error is not None for summary in summaries)
-    if failed < len(summaries):
+    # A report named like a table is refused below, and no failed one may take that table's place.
+    own_json, own_html = (None if path in (output, events) else path for path in (json_file, html))
+    with reporting("classify", own_json, None, own_html):
+        chosen = {"algorithm": algorithm, "model": model, "dtype": dtype, "rate": rate}
+        settings = options.settings_from(config, parameters, parameter_file, logs=logs, **chosen)
+        with _progress() as report, ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as executor:
+            summaries = classify_logs(
+                paths,
+                output,
+                settings,
+                events=events,
+                to=to,
+                backend=backend,
+                executor=executor,
+                reports=[json_file, html],
+                progress=report,
+            )
+        unread = sum(summary.error is not None for summary in summaries)
+        failure = "Most steps got no decision." if is_undecided(summaries) else None
+        if unread:
+            failure = f"{unread:,} of {len(summaries):,} logs could not be read."
+        if json_file:
+            _write_json(json_file, summaries, settings, failure)
         if html:
-            _write_html(html, summaries, settings, backend)
+            _write_html(html, summaries, settings, backend, failure)
+    if unread < len(summaries):
         print("Wrote", ", ".join(str(path) for path in (output, events, json_file, html) if path))
-    if failed:
-        if len(summaries) > 1:
-            print(f"error: {failed:,} of {len(summaries):,} logs could not be read.", file=sys.stderr)
-        raise Exit(2)
+    if failure:
+        if len(summaries) > 1 or not unread:
+            print(f"error: {failure}", file=sys.stderr)
+        raise Exit(2 if unread else 1)
 
 
 @contextmanager
@@ -98,56 +105,84 @@ def _progress() -> Iterator[Callable[["LogSummary", int], None]]:
 
 
 def _show(summary: "LogSummary") -> None:
-    if summary.error is None:
-        print(f"{summary.description}\n  {_shares(summary.labels)}")
-    else:
+    from mercygen.batch import is_undecided
+
+    if summary.error is not None:
         print(f"error: {summary.error}", file=sys.stderr)
+        return
+    print(f"{summary.description}\n  {_shares([summary])}")
+    if summary.events:
+        print("  " + ", ".join(_events(kind, events) for kind, events in summary.events.items()))
+    if is_undecided([summary]):
+        print(f"warning: most steps of {summary.log} got no decision.", file=sys.stderr)
 
 
-def _shares(labels: dict[str, int]) -> str:
-    steps = sum(labels.values())
-    return f"{steps:,} steps: " + ", ".join(f"{n / steps:.1%} {word}" for word, n in reversed(labels.items()))
+def _shares(summaries: list["LogSummary"]) -> str:
+    steps = sum(summary.steps for summary in summaries)
+    counts = {word: sum(each.labels[word] for each in summaries) for word in reversed(summaries[0].labels)}
+    shares = ", ".join(f"{count / steps:.1%} {word}" for word, count in counts.items())
+    return f"{steps:,} steps: {shares}" if shares else f"{steps:,} steps"
 
 
-def _write_html(path: Path, summaries: list["LogSummary"], settings: "Settings", backend: str) -> None:
+def _events(kind: str, events: "EventCount") -> str:
+    count = f"{events.count:,} {kind}{'' if events.count == 1 else 's'}"
+    return (
+        count
+        if events.mean_duration is None
+        else f"{count} of {1000 * events.mean_duration:,.0f} ms on average"
+    )
+
+
+def _write_html(
+    path: Path, summaries: list["LogSummary"], settings: "Settings", backend: str, failure: str | None
+) -> None:
     from dataclasses import replace
 
+    from mercygen.batch import provenance_of
     from mercygen.classifier import Classifier
     from mercygen.logs import load_recordings
     from mercygen.report.gaze import gaze_page
-    from mercygen.report.page import write_html
+    from mercygen.report.page import Page, Section, write_html
 
     good = [log for log in summaries if log.error is None]
-    # Read again one by one, so that no more than one log is in memory.
-    recordings = (
-        replace(recording, name=name)
-        for log in good
-        for recording, name in zip(load_recordings(log.log, settings)[1], log.read["recordings"], strict=True)
-    )
-    verdict = _shares({word: sum(log.labels[word] for log in good) for word in good[0].labels})
-    if len(good) < len(summaries):
-        verdict += f"; {len(summaries) - len(good):,} of {len(summaries):,} logs could not be read"
-    notes = (log.error or log.description for log in summaries)
-    write_html(path, gaze_page(verdict, recordings, Classifier(settings, backend), notes))
+    verdict = " ".join(filter(None, [failure, _shares(good) if good else None]))
+    notes = [log.error or log.description for log in summaries]
+    if good and good[0].events:
+        # Read again one by one, so that no more than one log is in memory.
+        recordings = (
+            replace(recording, name=name)
+            for log in good
+            for recording, name in zip(
+                load_recordings(log.log, settings)[1], log.read["recordings"], strict=True
+            )
+        )
+        page = gaze_page(verdict, recordings, Classifier(settings, backend), notes)
+    else:
+        page = Page("mercygen classify", verdict, None, [Section("What was read", notes)])
+    write_html(path, replace(page, passed=False) if failure else page, provenance_of(summaries, settings))
 
 
-def _write_json(path: Path, summaries: list["LogSummary"], settings: "Settings") -> None:
+def _write_json(path: Path, summaries: list["LogSummary"], settings: "Settings", failure: str | None) -> None:
+    from mercygen.batch import is_undecided, provenance_of
     from mercygen.report.machine import write_json
 
     result = {
-        "passed": all(summary.error is None for summary in summaries),
+        "passed": failure is None,
+        "error": failure,
         "algorithm": settings.model or settings.algorithm,
         "dtype": settings.dtype,
         "rate": settings.rate,
         "logs": [
             {
                 "log": log.log,
+                "passed": log.error is None and not is_undecided([log]),
                 "error": log.error,
                 **log.read,
-                "steps": sum(log.labels.values()),
+                "steps": log.steps,
                 "labels": log.labels,
+                "events": log.events,
             }
             for log in summaries
         ],
     }
-    write_json(path, result)
+    write_json(path, result, provenance_of(summaries, settings))

@@ -13,16 +13,21 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from mercygen.errors import InputError
+
 LogOptions = dict[str, Any] | None
 
 # A key of the `[logs]` table -> its flag, type, placeholder and help.
-_OPTIONS: dict[str, tuple[str, type, str, str]] = {
+_OPTIONS: dict[str, tuple[str, Any, str, str]] = {
     "format": ("--format", str, "NAME", "The log's format, if it cannot be told from its content."),
     "time": ("--time", str, "COLUMN", "The column of times."),
     "time_unit": ("--time-unit", str, "UNIT", "min, s, ms, us, 100ns or ns."),
     "x": ("--x", str, "COLUMN", "The column or signal of horizontal gaze."),
     "y": ("--y", str, "COLUMN", "The column or signal of vertical gaze."),
+    "z": ("--z", str, "COLUMN", "With --x and --y, the third axis of a direction vector."),
     "valid": ("--valid", str, "COLUMN", "A column or signal that is 0 or false where gaze is lost."),
+    "minimum": ("--minimum", list[str], "COLUMN=VALUE", "Gaze is lost where a confidence is below this."),
+    "inputs": ("--input", list[str], "NAME=COLUMN", "The column or signal that feeds an input of the model."),
     "label": ("--label", str, "COLUMN", "The column of true labels."),
     "recording": ("--recording", str, "COLUMN", "The column that tells recordings apart."),
     "lost_at": (
@@ -37,13 +42,26 @@ _OPTIONS: dict[str, tuple[str, type, str, str]] = {
 }
 
 
+def _as_setting(key: str, value: object) -> object:
+    """As the configuration would hold it."""
+    if not isinstance(value, list):
+        return str(value) if isinstance(value, Path) else value
+    flag, _, placeholder, _ = _OPTIONS[key]
+    try:
+        if key == "inputs":
+            return dict(text.split("=", 1) for text in value)
+        return {name: float(least) for name, least in (text.rsplit("=", 1) for text in value)}
+    except ValueError:
+        raise InputError(f"{flag} takes {placeholder}, not {' '.join(value)!r}.") from None
+
+
 def with_log_options(command: Callable[..., None]) -> Callable[..., None]:
     """Put the options in the place of the parameter `logs`, which then gets those that were given."""
 
     @functools.wraps(command)
     def run(*positional: Any, **arguments: Any) -> None:
         values = {key: arguments.pop(f"log_{key}_option", None) for key in _OPTIONS}
-        given = {key: str(v) if isinstance(v, Path) else v for key, v in values.items() if v is not None}
+        given = {key: _as_setting(key, value) for key, value in values.items() if value not in (None, [])}
         command(*positional, **{"logs": given} | arguments)
 
     signature = inspect.signature(command, eval_str=True)

@@ -33,7 +33,7 @@ class Clock(NamedTuple):
 
     def seconds(self, column: pl.Series) -> Reals:
         ticks = _ticks(column)
-        return (ticks - self.first if self.first else ticks) / self.per_second
+        return np.asarray((ticks - self.first if self.first else ticks) / self.per_second, np.float64)
 
 
 def find_clock(column: pl.Series, units: tuple[TimeUnit, ...], notes: list[str]) -> Clock:

@@ -41,6 +41,10 @@ _WHOLE_BYTES = re.compile(r"[ #]([0-9A-Fa-f]{2})+( [RT])?$|=$")
 _ASC_EVENT = re.compile(r"\s*(-?\d+\.\d+)(\s.*)")
 
 
+class NoFramesError(InputError):
+    """A file that may be a log, but not one of CAN frames."""
+
+
 def is_can_log(data: bytes) -> bool:
     """Whether this is a binary CAN log, or the decoded text of one."""
     return data.startswith((_BLF, _SQLITE)) or _text_kind(data) is not None
@@ -55,7 +59,7 @@ def read_frames(path: Path | str, dropped: Counter[str] | None = None) -> Iterat
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except InputError as error:
-        raise InputError(printable(f"{path}: {error}")) from None
+        raise type(error)(printable(f"{path}: {error}")) from None
 
 
 def frames_in(data: bytes, dropped: Counter[str]) -> Iterator["Message"]:
@@ -78,7 +82,7 @@ def frames_in(data: bytes, dropped: Counter[str]) -> Iterator["Message"]:
         elif data.startswith(MDF_SIGNATURES):
             with closing(open_mdf(data)) as mdf:
                 if MDF_FRAME not in mdf.channels_db:
-                    raise InputError("It holds decoded signals, and no CAN frames.")
+                    raise NoFramesError("It holds decoded signals, and no CAN frames.")
                 yield from frames_in_mdf(mdf)
         else:
             yield from _frames_in_text(data, dropped)
@@ -96,8 +100,9 @@ def frames_in_mdf(mdf: Any) -> Iterator["Message"]:
         parts = {name.rpartition(".")[2]: frames.samples[name] for name in frames.samples.dtype.names}
         numbers = parts["ID"].astype(np.int64)
         extended = parts["IDE"].astype(bool) if "IDE" in parts else numbers > 0x7FF
-        lengths, channels = parts["DataLength"].tolist(), parts.get("BusChannel", np.zeros(len(numbers), int))
-        payloads = (row.tobytes()[:length] for row, length in zip(parts["DataBytes"], lengths, strict=True))
+        channels = parts.get("BusChannel", np.zeros(len(numbers), int))
+        data = np.ascontiguousarray(parts["DataBytes"]).view(np.uint8).reshape(len(numbers), -1)
+        payloads = (row[:length].tobytes() for row, length in zip(data, parts["DataLength"], strict=True))
         columns = frames.timestamps, numbers & 0x1FFFFFFF, extended, channels
         rows += zip(*(column.tolist() for column in columns), payloads, strict=True)
     for t, number, is_extended, channel, payload in sorted(rows, key=lambda row: row[0]):
@@ -116,7 +121,7 @@ def _frames_in_text(data: bytes, dropped: Counter[str]) -> Iterator["Message"]:
 
     kind = _text_kind(data)
     if kind is None:
-        raise InputError("It is not a CAN log.")
+        raise NoFramesError("It is not a CAN log.")
     *lines, last = data.decode().split("\n")
     is_decimal = kind == "asc" and re.search(rb"base\s+dec", data[:1024]) is not None
     # A last frame that was cut within a byte would decode to another value.
@@ -133,8 +138,8 @@ def _frames_in_text(data: bytes, dropped: Counter[str]) -> Iterator["Message"]:
         frames = _asc_frames(events, "dec" if is_decimal else "hex", is_relative)
         expected = sum("Start " not in event[2] for event in events)
     else:
-        readers = {"candump": can.CanutilsLogReader, "trc": can.TRCReader, "csv": can.CSVReader}
-        frames = iter(readers[kind](io.StringIO("\n".join(lines))))
+        reader: Any = {"candump": can.CanutilsLogReader, "trc": can.TRCReader, "csv": can.CSVReader}[kind]
+        frames = iter(reader(io.StringIO("\n".join(lines))))
         expected = sum(not line.startswith((";", "timestamp")) for line in lines)
     for frame in frames:
         expected -= 1

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from mercygen.errors import InputError
+from mercygen.language.gaze import VALID, X, Y
 from mercygen.language.tree import Field
 from mercygen.logs import arrays, bids, can_log, frames, mdf, text, workbook
 from mercygen.logs.content import read_bytes
@@ -17,7 +18,6 @@ from mercygen.logs.trace import Trace, printable
 from mercygen.project.settings import Settings
 from mercygen.project.tables.base import changed
 
-_GAZE = {"x", "y", "valid"}
 _latest_formats: dict[str, Formats] = {}  # the logs of a run share their formats, which remember a header
 
 
@@ -42,7 +42,7 @@ def read_log(
         wanted = Wanted(True, {name: () for name in inputs if name not in GAZE_OPTIONS} | others)
     elif inputs is not None:
         choices = {each.name: each.choices for each in inputs}
-        gaze = _GAZE if set(choices) >= _GAZE else set()
+        gaze = (X, Y, VALID) if _are_gaze(inputs) else ()
         wanted = Wanted(bool(gaze), {name: choices[name] for name in choices if name not in gaze} | others)
     formats = log_formats(settings or Settings(), wanted, **options)
     path = Path(source) if isinstance(source, str | PathLike) else None
@@ -75,6 +75,11 @@ def log_formats(settings: Settings, wanted: Wanted | None = None, **options: obj
 def log_stem(path: Path) -> str:
     """A log's name without its suffixes."""
     return printable(Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem)
+
+
+def _are_gaze(inputs: Sequence[Field]) -> bool:
+    kinds = {each.name: each.type.dtype.kind for each in inputs}
+    return (kinds.get(X), kinds.get(Y), kinds.get(VALID)) == ("f", "f", "b")
 
 
 def _read(data: bytes, formats: Formats) -> Rows:

@@ -85,7 +85,7 @@ def _with_held(
                 steps = _onto_rows(steps, rows, settings.rate)
             values[taker.name] = _hold(signal, steps, rest, counts)
             counts["steps"] += len(steps)
-            counts["outside"] += np.count_nonzero(~np.asarray(taker.allows(values[taker.name])))
+            counts["outside"] += int(np.sum(~np.asarray(taker.allows(values[taker.name]))))
         if counts["early"] == counts["steps"]:
             source = trace.columns[taker.name]
             raise InputError(f"{trace.name}: {source!r} has no value for the input {taker.name} at any step.")

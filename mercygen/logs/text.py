@@ -194,7 +194,9 @@ def find_header(data: bytes, formats: Formats) -> tuple[int, str, list[str], Lay
                 break
         else:
             if not numbers:
-                nearest = next((cells for cells in splits.values() if sum(map(bool, cells)) > 1), nearest)
+                words = next((cells for cells in splits.values() if sum(map(bool, cells)) > 1), nearest)
+                is_row = len(words) == len(nearest) and any(map(_NUMBER.fullmatch, words))
+                nearest = nearest if is_row else words
     if found:
         return found
     if nearest:

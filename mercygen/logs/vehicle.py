@@ -95,7 +95,7 @@ class Choice:
         if entry is None or channel.values.dtype.kind == "U":
             return channel.values
         if entry.valid is None:
-            return channel.values * entry.factor
+            return np.asarray(channel.values * entry.factor)
         return np.isin(channel.raw, _raw_values(self.catalogue.meaning(name), entry.valid)).astype(np.float64)
 
     def _column(self, name: str, channel: Channel) -> NDArray[Any]:
@@ -109,7 +109,7 @@ class Choice:
             good = self.catalogue.meaning(name).says_valid(channel.raw)
         else:
             good = np.isin(channel.raw, rules[0].value[1]) == rules[0].value[0]
-        return (good & ~np.isnan(channel.raw)).astype(np.float64)
+        return np.asarray(good & ~np.isnan(channel.raw), np.float64)
 
 
 def choose(catalogue: Catalogue, formats: Formats) -> Choice:

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from polars.testing import assert_frame_equal
 
 import mercygen
 from mercygen.batch import classify_logs
+from mercygen.logs import find_logs
+from mercygen.logs.writing import join_parts, write_table
 
 MIXTURE = [f"{kind}_{part}" for kind in ("fixation", "saccade") for part in ("mean", "variance", "weight")]
 
@@ -194,3 +197,103 @@ def test_a_dask_cluster_gives_the_same_table(fleet):
         cluster.get_client() as client,
     ):
         check_executor(client.get_executor(pure=False), fleet)
+
+
+def test_events_are_counted(cli):
+    x = [0] * 20 + [500] * 30
+    Path("a.csv").write_text("t,x,y\n" + "".join(f"{i / 25},{x[i] + i % 2 / 4},0\n" for i in range(50)))
+    outcome = cli("classify", "a.csv", "-o", "out.csv", "--json", "out.json", "--algorithm", "mercy-2016")
+    assert "2 fixations of 960 ms on average, 1 saccade of 40 ms on average" in outcome.out
+    events = json.loads(Path("out.json").read_text())["logs"][0]["events"]
+    assert events["fixation"] == {"count": 2, "mean_duration": pytest.approx(0.96)}
+
+
+def test_a_run_with_mostly_no_decision_is_no_success(cli, fleet):
+    Path("blind.csv").write_text("t,x,y\n" + "".join(f"{i / 25},{i if i % 3 else ''},1\n" for i in range(90)))
+    outcome = cli("classify", "blind.csv", "-o", "out.csv", "--json", "out.json")
+    assert (outcome.status, json.loads(Path("out.json").read_text())["passed"]) == (1, False)
+    assert "Most steps got no decision" in outcome.err and pl.read_csv("out.csv").height == 90
+    outcome = cli("classify", "blind.csv", fleet, "-o", "out.csv", "--json", "out.json")
+    assert outcome.status == 0 and "most steps of blind.csv got no decision" in outcome.err
+    assert [log["passed"] for log in json.loads(Path("out.json").read_text())["logs"]] == [False, *[True] * 3]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "mf4"])
+@pytest.mark.parametrize("algorithm", ["mercy", "ivt"])
+def test_our_labels_are_never_the_truth(cli, kind, algorithm):
+    if kind == "mf4":
+        pytest.importorskip("asammdf")
+    truth = Path("logs/a.csv")
+    truth.parent.mkdir()
+    truth.write_text("t,x,y,label,recording\n" + plain().partition("\n")[2].replace("\n", ",fixation,a\n"))
+    results = ("-o", f"logs/out.{kind}", "--events", f"logs/events.{kind}")
+    assert cli("classify", truth, *results, "--algorithm", algorithm).status == 0
+    assert find_logs(["logs"]) == [truth] and mercygen.read_log(truth).label.all()
+    assert mercygen.read_log(f"logs/out.{kind}").label is None
+    with pytest.raises(mercygen.InputError, match="mercygen's own answer"):
+        mercygen.read_log(f"logs/out.{kind}", label="label")
+
+
+def test_a_result_is_known_after_a_spreadsheet_and_takes_a_users_labels(cli, fleet):
+    cli("classify", fleet / "a.csv", "-o", "out.csv")
+    edited = pl.read_csv("out.csv").with_columns(truth=pl.lit("saccade"))
+    edited.rename(str.title).write_csv(fleet / "edited.csv", separator=";", decimal_comma=True)
+    assert fleet / "edited.csv" in find_logs([fleet])
+    assert mercygen.read_log(fleet / "edited.csv").label is None
+    assert set(mercygen.read_log(fleet / "edited.csv", label="truth").label) == {2}
+
+
+def test_the_labels_in_a_released_record_are_not_the_truth(shared):
+    record = shared / "released/0.1.0/record.csv"
+    assert mercygen.read_log(record).label is None
+    with pytest.raises(mercygen.InputError, match="mercygen's own answer"):
+        mercygen.read_log(record, label="out.label")
+
+
+@pytest.mark.parametrize("kind", ["parquet", "mf4"])
+@pytest.mark.parametrize("logs", [["a.csv"], ["a.csv", "car 2/j.txt"]])
+def test_results_say_how_they_were_made(cli, fleet, kind, logs):
+    asammdf = pytest.importorskip("asammdf")
+    paths = [(fleet / log).rename(f"<{i}> & ü.txt") for i, log in enumerate(logs)]
+    reports = ("--json", "out.json", "--events", f"events.{kind}", "--set", "window=7.5")
+    assert cli("classify", *paths, "-o", f"out.{kind}", *reports).status == 0
+    made = json.loads(Path("out.json").read_text(encoding="utf-8"))["provenance"]
+    assert made["logs"] == {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+    assert made["settings"]["parameters"]["window"] == 7.5 and made["model_hash"]
+    for name in (f"out.{kind}", f"events.{kind}"):
+        if kind == "parquet":
+            assert json.loads(pl.read_parquet_metadata(name)["mercygen"]) == made
+        else:
+            with asammdf.MDF(name) as mdf:
+                assert json.loads(mdf.header.description)["mercygen"] == made
+
+
+def test_a_failed_run_leaves_no_passing_report(cli, fleet):
+    command = ("classify", fleet / "a.csv", "-o", "out.csv", "--json", "out.json", "--html", "out.html")
+    assert cli(*command).status == 0
+    assert hashlib.sha256(plain().encode()).hexdigest() in Path("out.html").read_text(encoding="utf-8")
+    (fleet / "a.csv").write_text("t,a,b\n1,2,3\n")
+    for more, cause in [((), "could not be read"), (("--set", "nonsense=1"), "Unknown parameter")]:
+        assert cli(*command, *more).status == 2
+        result = json.loads(Path("out.json").read_text())
+        assert not result["passed"] and cause in result["error"]
+        assert cause in Path("out.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "mf4"])
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_full_disk_is_one_clear_error(tmp_path, kind, joined):
+    resource = pytest.importorskip("resource")
+    pytest.importorskip("asammdf")
+    table = pl.DataFrame({"t": np.random.default_rng(0).random(9999), "x": 1.0, "recording": "a"})
+    path, part = tmp_path / f"out.{kind}", tmp_path / "0.arrow"
+    write_table(table, part)
+    path.write_text("earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(mercygen.InputError, match=rf"Cannot write .*out\.{kind}: .*too large"):
+            join_parts([part], path) if joined else write_table(table, path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_text() == "earlier" and files_in(tmp_path) == ["0.arrow", path.name]

@@ -40,10 +40,14 @@ size_t rig_can_encode(const rig_frame *frame, rig_can_frame frames[RIG_CAN_MAX_F
     const bool is_answer = frame->bytes[1] == RIG_ANSWER;
     const uint32_t step = rig_get32(&frame->bytes[2]);
     const size_t crc_at = frame->length - RIG_CRC_BYTES;
-    size_t count = is_answer ? rig_can_pack_answer(step, &frame->bytes[RIG_HEADER_BYTES], frames)
-                             : rig_can_pack_identity(step, frames);
+    size_t count = 0u;
     rig_frame envelope;
 
+    if (is_answer) {
+        count = rig_can_pack_answer(step, &frame->bytes[RIG_HEADER_BYTES], frames);
+    } else if (frame->bytes[1] == RIG_IDENTITY) {
+        count = rig_can_pack_identity(step, frames);
+    }
     envelope.length = 0u;
     append(&envelope, frame->bytes, is_answer ? crc_at - RIG_OUTPUT_BYTES : crc_at);
     append(&envelope, &frame->bytes[crc_at], RIG_CRC_BYTES);

@@ -10,12 +10,14 @@
 #include "rig_frame.h"
 
 #define RIG_CAN_SEGMENT_BYTES 7u
-#define RIG_CAN_MAX_FRAMES (RIG_CAN_RESULT_FRAMES + 4u)
+/* The longest envelope is that of a piece of the parameters. */
+#define RIG_CAN_MAX_SEGMENTS ((RIG_HEADER_BYTES + RIG_PIECE_BYTES + RIG_CRC_BYTES) / RIG_CAN_SEGMENT_BYTES + 1u)
+#define RIG_CAN_MAX_FRAMES (RIG_CAN_RESULT_FRAMES + RIG_CAN_MAX_SEGMENTS)
 
 /* A decoder starts as all zeros. */
 typedef struct {
     rig_can_receiver receiver;
-    uint8_t input[RIG_INPUT_BYTES]; /* of the latest complete gaze message */
+    uint8_t input[RIG_INPUT_BYTES]; /* of the latest complete message of inputs */
     rig_frame envelope;
 } rig_can;
 

@@ -1,8 +1,8 @@
-/* For rig_port_cortex_m.c. The sizes are those of a small part, well within the MPS2's. */
+/* For rig_port_cortex_m.c. The sizes are the MPS2's. */
 MEMORY
 {
-    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 512K
-    RAM (rw)   : ORIGIN = 0x20000000, LENGTH = 128K
+    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 4M
+    RAM (rw)   : ORIGIN = 0x20000000, LENGTH = 4M
 }
 
 ENTRY(rig_on_reset)

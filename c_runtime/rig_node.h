@@ -1,5 +1,6 @@
 /*
- * The node: a fixed-step loop around one generated model. It allocates nothing and has no globals.
+ * The node: a fixed-step loop around one generated model. It allocates nothing. The model is the
+ * one instance that the A2L describes, so a program has one node.
  *
  * Every step runs once, in order: as soon as its input arrives, or else at its deadline, as a lost
  * sample. Deadlines are whole periods from the latest input, so the node keeps the sender's pace and
@@ -37,7 +38,7 @@ void rig_port_reset(rig_port *port);
 
 typedef struct {
     rig_port *port;
-    rig_model model;
+    rig_inputs inputs;
     bool running;        /* false until the first input */
     uint32_t next;       /* the step to run next */
     uint32_t origin;     /* the first step since the model started cold */
@@ -47,6 +48,13 @@ typedef struct {
     uint64_t grace;      /* how long after its time an input may come */
     uint64_t input_time; /* of the latest input */
     uint32_t input_step;
+    uint32_t fingerprint; /* the CRC of the parameters in force */
+    uint32_t tuned_at;    /* the first step that ran with them */
+    uint32_t changes;     /* how often they changed since the origin */
+    bool staging;         /* whether `wanted` holds pieces that wait for RIG_APPLY */
+    /* As frames hold them. A model may have none, and C has no empty arrays. */
+    uint8_t params[RIG_PARAMS_BYTES + 1u];
+    uint8_t wanted[RIG_PARAMS_BYTES + 1u];
 } rig_node;
 
 void rig_node_init(rig_node *node, rig_port *port);

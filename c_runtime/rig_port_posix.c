@@ -37,6 +37,7 @@ typedef int SOCKET;
 /* SocketCAN's frame, as bytes. A classic one ends after 8 bytes of data. */
 #define CAN_DATA_AT 8u
 #define CAN_BYTES (CAN_DATA_AT + (RIG_CAN_IS_FD ? 64u : 8u))
+#define CAN_FD_FLAGS (RIG_CAN_BIT_RATE_SWITCH ? 0x01u : 0u)
 #define CAN_ID_FLAGS (RIG_CAN_IS_EXTENDED ? 0x80000000u : 0u)
 
 struct rig_port {
@@ -155,6 +156,7 @@ void rig_port_send(rig_port *port, const rig_frame *frame)
 
             memcpy(bytes, &id, 4u);
             bytes[4] = frames[i].length;
+            bytes[5] = CAN_FD_FLAGS;
             memcpy(&bytes[CAN_DATA_AT], frames[i].data, frames[i].length);
             write_link(port, bytes, sizeof bytes);
         }

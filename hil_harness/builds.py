@@ -1,25 +1,29 @@
 """Build the node around generated code as it stands."""
 
-import shutil
 from pathlib import Path
 
-from mercygen.errors import ToolError
+from mercygen.errors import InputError
 from mercygen.exports.node import node_sources
 from mercygen.hil_harness import host
 from mercygen.project.manifest import GeneratedCode
-from mercygen.toolchain.compiler import LIBRARY_SUFFIX, Compiler, host_compiler, zig
+from mercygen.toolchain.compiler import LIBRARY_SUFFIX, host_compiler
+from mercygen.toolchain.flags import EXACT_FLAGS
+from mercygen.toolchain.processors import cortex_m4f
 
-_FLAGS = ("-O2", "-ffp-contract=off", "-fno-math-errno")
-_ZIG_M4F = ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m4+vfp4d16sp")
-_GCC_M4F = ("-mcpu=cortex-m4", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16", "-nostartfiles", "-lm")
+_FLAGS = ("-O2", *EXACT_FLAGS)
 
 
 def sources(code: GeneratedCode, port: str) -> dict[str, str | bytes]:
-    """Files that the folder has are taken from it, edited or not. The rest is made now."""
-    files: dict[str, str | bytes] = {**code.sources(code.model)}
-    for name, text in node_sources(code.model, code.settings, port).items():
-        exported = (code.folder / each for each in (name, f"node/{name}") if each in code.manifest.files)
-        files[name] = next((path.read_bytes() for path in exported if path.is_file()), text)
+    """Files that were generated into the folder are taken from it, edited or not. The rest is made now."""
+    files: dict[str, str | bytes] = {
+        **code.sources(code.model),
+        **node_sources(code.model, code.settings, port),
+    }
+    for exported in code.manifest.files:
+        if (name := exported.removeprefix("node/")) in files:
+            if not (code.folder / exported).is_file():
+                raise InputError(f"{code.folder / exported} is missing. Run `mercygen generate` again.")
+            files[name] = (code.folder / exported).read_bytes()
     return files
 
 
@@ -34,13 +38,5 @@ def program(code: GeneratedCode) -> Path:
 
 
 def firmware(code: GeneratedCode) -> Path:
-    flags: tuple[str, ...]
-    if compiler := zig():
-        flags = _ZIG_M4F
-    elif gcc := shutil.which("arm-none-eabi-gcc"):
-        compiler, flags = Compiler((gcc,)), _GCC_M4F
-    else:
-        raise ToolError(
-            'This needs arm-none-eabi-gcc, or zig: in the mercygen checkout, run: pip install ".[targets]"'
-        )
+    compiler, flags = cortex_m4f()
     return compiler.build(sources(code, "cortex-m"), (*_FLAGS, *flags, "-Wl,-T,rig_cortex_m.ld"), ".elf")

@@ -1,10 +1,17 @@
 """The link interface, and the link to a node in this process."""
 
+import shutil
+import tempfile
 import time
+import weakref
 from abc import ABC, abstractmethod
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from mercygen.backends.native import load_function, shared_ffi
+import cffi
+
+from mercygen.errors import ToolError
 from mercygen.wire.protocol import MAX_FRAME_BYTES
 
 
@@ -33,14 +40,19 @@ class InProcessLink(Link):
     """The node of `library`, whose loop runs and sleeps inside these calls."""
 
     def __init__(self, library: Path) -> None:
-        self._ffi = shared_ffi()
-        self._now = load_function(library, "rig_host_now", "void", "uint64_t")
-        self._send = load_function(library, "rig_host_send", "void *, const char *, size_t")
-        self._receive = load_function(library, "rig_host_receive", "void *, char *, uint64_t", "size_t")
-        size = load_function(library, "rig_host_size", "void", "size_t")()
-        self._port = self._ffi.new("uint64_t[]", size // 8 + 1)
-        self._frame = self._ffi.new("char[]", size + MAX_FRAME_BYTES)
-        load_function(library, "rig_host_open", "void *")(self._port)
+        self._ffi = _interface()
+        # The model's instance is global, so each node needs a library of its own.
+        folder = tempfile.mkdtemp(prefix=".node-", dir=library.parent)
+        try:
+            host: Any = self._ffi.dlopen(shutil.copy(library, folder))
+        except OSError as error:
+            shutil.rmtree(folder)
+            raise ToolError(f"Cannot load the code that was built: {error}") from None
+        weakref.finalize(self, _unload, host, folder)
+        self._now, self._send, self._receive = host.rig_host_now, host.rig_host_send, host.rig_host_receive
+        self._port = self._ffi.new("uint64_t[]", host.rig_host_size() // 8 + 1)
+        self._frame = self._ffi.new("char[]", MAX_FRAME_BYTES)
+        host.rig_host_open(self._port)
 
     def now(self) -> int:
         return self._now()  # type: ignore[no-any-return]
@@ -51,3 +63,21 @@ class InProcessLink(Link):
     def receive(self, until: int) -> bytes | None:
         length = self._receive(self._port, self._frame, until)
         return self._ffi.buffer(self._frame, length)[:] if length else None
+
+
+@cache
+def _interface() -> cffi.FFI:
+    ffi = cffi.FFI()
+    ffi.cdef("""
+        size_t rig_host_size(void);
+        uint64_t rig_host_now(void);
+        void rig_host_open(void *);
+        void rig_host_send(void *, const char *, size_t);
+        size_t rig_host_receive(void *, char *, uint64_t);
+    """)
+    return ffi
+
+
+def _unload(library: Any, folder: str) -> None:
+    _interface().dlclose(library)
+    shutil.rmtree(folder, ignore_errors=True)

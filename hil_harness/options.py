@@ -1,8 +1,9 @@
 """The pace, target and budgets of one replay."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import msgspec
 
@@ -14,7 +15,8 @@ from mercygen.project.tables.replay import Budgets, ReplayOptions
 
 SECOND, MILLISECOND = 10**9, 10**6
 SLOWEST = 0.01
-_NEED_A_SCHEDULE = ("lateness_ms", "lateness_p99_ms", "drift_ms")
+BLACK_BOXES = ("loopback-bus", "recorded")  # and, where there is a [bus] table, can://
+_NEED_A_SCHEDULE = ("lateness_ms", "lateness_p99_ms", "drift_ms", "slow_percent")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Pace:
         return 0 < self.speed <= 1
 
 
-def replay_options(settings: Settings, log: PurePath | None = None, **overrides: object) -> ReplayOptions:
+def replay_options(settings: Settings, log: Path | None = None, **overrides: object) -> ReplayOptions:
     """The checked table, with the budgets of this log."""
     options = changed(settings.replay, "Bad replay setting", **overrides)
     if 0 < options.speed < SLOWEST:
@@ -49,7 +51,7 @@ def replay_options(settings: Settings, log: PurePath | None = None, **overrides:
         read_table(own, Budgets, f"Bad budget for {pattern!r}")
         if not PurePath(pattern).parts:
             raise InputError("A pattern of [replay.per_log] is empty.")
-        if log is not None and log.match(pattern):
+        if log is not None and log.absolute().match(pattern):
             budgets = budgets | own
     if not options.speed and (unchecked := [name for name in _NEED_A_SCHEDULE if name in budgets]):
         raise InputError(
@@ -58,11 +60,28 @@ def replay_options(settings: Settings, log: PurePath | None = None, **overrides:
     return msgspec.structs.replace(options, budgets=read_table(budgets, Budgets, "Bad budget"))
 
 
-def target_for(options: ReplayOptions, code: GeneratedCode) -> str:
-    """Edited C can crash or hang, which in this process would take the report and Ctrl-C with it."""
+def require_matches(options: ReplayOptions, logs: Sequence[Path]) -> None:
+    for pattern in options.per_log:
+        if not any(log.absolute().match(pattern) for log in logs):
+            raise InputError(
+                f"No log matches {pattern!r} of [replay.per_log], so its budgets would go unchecked."
+            )
+
+
+def target_for(options: ReplayOptions, code: GeneratedCode, settings: Settings) -> str:
     if options.target is not None:
         return options.target
+    if settings.bus:
+        return "loopback-bus"
+    # Edited C can crash or hang, which in this process would take the report and Ctrl-C with it.
     return "loopback-udp" if any(name.endswith((".c", ".h")) for name in code.edited()) else "in-process"
+
+
+def is_black_box(target: str, settings: Settings) -> bool:
+    """Whether the device speaks the user's DBC, and not the node's protocol."""
+    if target in BLACK_BOXES and not settings.bus:
+        raise InputError(f"The target {target} needs a [bus] table in the configuration.")
+    return settings.bus is not None and (target in BLACK_BOXES or target.lower().startswith("can://"))
 
 
 def round_trip_budget(budgets: Budgets, pace: Pace) -> int:

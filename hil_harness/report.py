@@ -2,61 +2,60 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from mercygen.hil_harness.options import MILLISECOND
+from mercygen.hil_harness.node.tuning import listed
+from mercygen.hil_harness.options import MILLISECOND, round_trip_budget, step_budget
 from mercygen.hil_harness.result import FINDINGS, Replay
 from mercygen.hil_harness.timing import Histogram
-from mercygen.logs import Recording
-from mercygen.project.manifest import GeneratedCode
 from mercygen.report.machine import Case
-from mercygen.report.page import Block, Page, Picture, Section, Table
+from mercygen.report.page import Block, Page, Section, Table
 
-_ALWAYS_SHOWN = ("mismatches", "overruns", "deadline_misses")
+_ALWAYS_SHOWN = ("mismatches", "record_mismatches", "overruns", "lost_parameters")
+_MAX_CHANGES = 20
+
+Timing = tuple[str, Histogram, float | None]  # with the budget that is in force, in milliseconds
 
 
 def verdict(result: Replay) -> str:
     if not result.passed:
         return " ".join(result.failures)
-    text = f"{result.steps:,} steps on {result.target}, {_pace(result)}, with no differing bit"
+    text = f"{result.steps:,} steps on {result.target}, {_pace(result)}, {result.comparison}"
     if result.faults:
         text += f", through {len(result.faults):,} injected faults"
-    tolerated = result.counts - result.injected
-    if not tolerated:
-        return text + (" and no missed deadline." if result.pace.speed and not result.faults else ".")
-    unlimited = any(result.allowed(finding) is None for finding in tolerated)
-    return f"{text}. {'Not limited by a' if unlimited else 'Within the'} budget: {_listed(tolerated)}."
+    if tolerated := result.counts - result.injected:
+        limited = {
+            name: count for name, count in tolerated.items() if result.pace.speed or _is_limited(result, name)
+        }
+        text += f". Within the budget: {_listed(limited)}" if limited else ""
+    elif result.pace.speed and not result.faults and "deadline_misses" in result.counts:
+        text += " and no missed deadline"
+    if not (result.pace.speed or result.timed):
+        checked = [name.lower() for name, _, budget in _timings(result) if budget is not None]
+        text += ". It checked no timing" + (f" but the {' and the '.join(checked)}" if checked else "")
+    return f"{text}."
 
 
 def sections(result: Replay, pictures: bool = True) -> list[Section]:
-    """The checks, the timing with its histogram, and the faults if there were any."""
+    """The checks, the timing with its histogram, and the changes and faults if there were any."""
     summary = (
         f"{result.model} on {result.target}, {_pace(result)}: {result.steps:,} steps in "
-        f"{result.seconds:,.2f} s. Every output bit of {result.compared:,} answers was compared with the "
+        f"{result.seconds:,.2f} s. {result.compared:,} answers were compared with the "
         f"{result.reference.title()} model."
     )
     checks: list[Block] = [summary, _checks(result)] if result.steps else []
-    found = [Section("Replay", [*result.notes, *checks])]
+    unchecked = [f"Not checked: {what}. {why}" for what, why in result.not_checked.items()]
+    found = [Section("Replay", [*result.notes, *unchecked, *checks]), *result.sections]
     if timings := _timings(result):
         blocks: list[Block] = [_timing_table(result, timings)]
-        found.append(Section("Timing", [*blocks, _histograms(timings)] if pictures else blocks))
+        if pictures:
+            from mercygen.hil_harness.plots import histograms
+
+            blocks.append(histograms(timings))
+        found.append(Section("Timing", blocks))
+    if result.tuning:
+        found.append(Section("Parameters", [_tuning(result)]))
     if result.faults:
         found.append(Section("Injected faults", [_faults(result)]))
     return found
-
-
-def gaze_plots(result: Replay, code: GeneratedCode) -> list[Section]:
-    """The gaze that was sent, as the model classifies it."""
-    from mercygen.classifier import Classifier
-    from mercygen.report.gaze import gaze_sections
-
-    recordings = (
-        Recording(
-            f"From step {each.first:,}", np.arange(each.first, each.end) / result.pace.rate, each.x, each.y
-        )
-        for each in result.gaze
-    )
-    return gaze_sections(recordings, Classifier(code.settings)) if result.gaze else []
 
 
 def page(results: Sequence[Replay], pictures: bool = True, further: Sequence[Section] = ()) -> Page:
@@ -95,15 +94,22 @@ def as_json(results: Sequence[Replay]) -> dict[str, object]:
     }
 
 
-def as_case(result: Replay) -> Case:
-    return Case(
-        result.name, "\n".join(result.failures) or None, output=verdict(result), seconds=result.seconds
-    )
+def as_cases(results: Sequence[Replay]) -> list[Case]:
+    not_checked = {what: why for result in results for what, why in result.not_checked.items()}
+    return [
+        *(
+            Case(each.name, "\n".join(each.failures) or None, output=verdict(each), seconds=each.seconds)
+            for each in results
+        ),
+        *(Case.not_checked(what, why) for what, why in not_checked.items()),
+    ]
 
 
 def _pace(result: Replay) -> str:
     rate, speed = result.pace.rate, result.pace.speed
-    return {0.0: "unpaced", 1.0: f"at {rate:g} Hz"}.get(speed, f"at {speed:g} × {rate:g} Hz")
+    return {0.0: "as it was logged" if result.timed else "unpaced", 1.0: f"at {rate:g} Hz"}.get(
+        speed, f"at {speed:g} × {rate:g} Hz"
+    )
 
 
 def _listed(counts: Mapping[str, int]) -> str:
@@ -111,44 +117,65 @@ def _listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in names if count) or "none"
 
 
+def _is_limited(result: Replay, finding: str) -> bool:
+    return result.allowed(finding) is not None
+
+
 def _checks(result: Replay) -> Table:
-    wired = result.target != "in-process" or bool(result.faults)
+    """Only what can fail the run. In this process, with no faults, nothing can befall a frame."""
+    is_wired = result.target != "in-process" or bool(result.faults)
     rows = [
-        (
-            words.capitalize(),
-            f"{result.counts[finding]:,}",
-            *[f"{result.injected[finding]:,}"] * bool(result.faults),
-            "any" if (allowed := result.allowed(finding)) is None else f"{allowed:,}",
-        )
+        (words.capitalize(), result.counts[finding], result.injected[finding], allowed)
         for finding, words in FINDINGS.items()
-        if result.counts[finding] or finding in _ALWAYS_SHOWN or (wired and finding != "record_mismatches")
+        if finding in result.counts and (allowed := result.allowed(finding)) is not None
+        if is_wired or result.counts[finding] or finding in (*_ALWAYS_SHOWN, "deadline_misses", "late")
     ]
-    return Table(("Check", "Count", *["Of them injected"] * bool(result.faults), "Allowed"), rows)
+    if result.pace.speed:
+        rows.append(("Late or missed steps", result.slow_steps, 0, result.allowed_slow_steps))
+    cells = [(words, *(f"{number:,}" for number in numbers)) for words, *numbers in rows]
+    if result.faults:
+        return Table(("Check", "Count", "Of them injected", "Allowed"), cells)
+    return Table(
+        ("Check", "Count", "Allowed"), [(words, count, allowed) for words, count, _, allowed in cells]
+    )
 
 
-def _timings(result: Replay) -> list[tuple[str, Histogram, float]]:
-    """Each with its budget in milliseconds. With none set, lateness is shown against the deadline."""
-    lateness = result.budgets.lateness_ms
+def _timings(result: Replay) -> list[Timing]:
+    budgets, pace = result.budgets, result.pace
+    can_be_late = bool(pace.speed) or _is_limited(result, "late")
     timings = [
+        ("Wake-up lateness", result.lateness, budgets.lateness_ms),
+        ("Step time", result.step_time, step_budget(budgets, pace) / MILLISECOND),
         (
-            "Wake-up lateness",
-            result.lateness,
-            float(result.pace.tick) / MILLISECOND if lateness is None else lateness,
+            "Round trip",
+            result.round_trip,
+            round_trip_budget(budgets, pace) / MILLISECOND if can_be_late else None,
         ),
-        ("Step time", result.step_time, result.step_budget_ms),
-        ("Round trip", result.round_trip, result.round_trip_budget_ms),
     ]
     return [timing for timing in timings if timing[1].counts.any()]
 
 
-def _timing_table(result: Replay, timings: Sequence[tuple[str, Histogram, float]]) -> Table:
+def _timing_table(result: Replay, timings: Sequence[Timing]) -> Table:
     rows = [
-        (name, *map(_time, (spread.median_ms, spread.p99_ms, spread.max_ms, budget)))
+        (
+            name,
+            *map(_time, (spread.median_ms, spread.p99_ms, spread.max_ms)),
+            "" if budget is None else _time(budget),
+        )
         for name, histogram, budget in timings
         if (spread := histogram.spread())
     ]
     drift = "" if result.drift_ms is None else f"Drift from first steps to last: {_time(result.drift_ms)}."
     return Table(("Time", "Median", "99th percentile", "Maximum", "Budget"), rows, drift)
+
+
+def _tuning(result: Replay) -> Table:
+    rows = [
+        (f"{each.step / result.pace.rate:,.2f} s", listed(each.values))
+        for each in result.tuning[:_MAX_CHANGES]
+    ]
+    more = len(result.tuning) - len(rows)
+    return Table(("From", "The device ran with"), rows, f"The JSON result has {more:,} more." if more else "")
 
 
 def _time(ms: float) -> str:
@@ -161,22 +188,6 @@ def _time(ms: float) -> str:
     )
 
 
-def _histograms(timings: Sequence[tuple[str, Histogram, float]]) -> Picture:
-    from mercygen.report import plots
-
-    merged = 20  # bins in one bar
-    with plots.figure(2.6) as drawn:
-        for axes, (name, histogram, budget) in zip(
-            drawn.subplots(1, len(timings), squeeze=False)[0], timings, strict=True
-        ):
-            counts = histogram.counts.reshape(-1, merged).sum(axis=1)
-            first, last = np.flatnonzero(counts)[[0, -1]]
-            axes.stairs(counts[first : last + 1], histogram.edges_ms[::merged][first : last + 2], fill=True)
-            axes.axvline(budget, color=plots.VERMILION, linestyle="--")
-            axes.set(title=name, xlabel="ms", ylabel="steps", xscale="log", yscale="log", ylim=(0.7, None))
-        return plots.picture(drawn, "The times of all steps. Each dashed line is the budget.")
-
-
 def _faults(result: Replay) -> Table:
     rows = [
         (
@@ -184,7 +195,7 @@ def _faults(result: Replay) -> Table:
             f"{fault.step / result.pace.rate:,.2f} s",
             f"{fault.steps:,}",
             _listed(fault.detected),
-            _listed({"changed labels": fault.changed_labels, **fault.statuses}),
+            _listed({"changed decisions": fault.changed_labels, **fault.statuses}),
             "not seen" if fault.recovery_ms is None else f"{fault.recovery_ms:,.0f} ms",
         )
         for fault in result.faults
@@ -192,5 +203,5 @@ def _faults(result: Replay) -> Table:
     return Table(
         ("Fault", "At", "Steps", "Detected", "Effect on the model", "Recovery"),
         rows,
-        "Recovery lasts from a fault's end until the labels are those of a clean run, and stay so for 1 s.",
+        "Recovery lasts from a fault's end until the decisions are a clean run's, and stay so for 1 s.",
     )

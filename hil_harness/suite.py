@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mercygen.errors import InputError
-from mercygen.hil_harness.options import Pace, replay_options, target_for
+from mercygen.hil_harness.options import replay_options, require_matches
 from mercygen.hil_harness.result import Replay
-from mercygen.hil_harness.run import replay
+from mercygen.hil_harness.run import blank_result, replay_checked
 from mercygen.logs import find_logs
 from mercygen.project.manifest import GeneratedCode
 from mercygen.project.settings import Settings
@@ -32,26 +32,12 @@ def replay_suite(
     After Ctrl-C, or a device that does not answer at all, the remaining logs fail unplayed.
     """
     options = replay_options(settings)
-    for pattern in options.per_log:
-        if len(suite) > 1 and not any(log.match(pattern) for log in suite):
-            raise InputError(
-                f"No log matches {pattern!r} of [replay.per_log], so its budgets would go unchecked."
-            )
+    require_matches(options, list(suite))
 
     def unplayed(log: Path, why: str | None) -> Replay:
-        pace, model = Pace(code.settings.rate, options.speed), code.model
-        return Replay(
-            str(log),
-            target_for(options, code),
-            model.name,
-            model.hash,
-            "",
-            pace,
-            options.budgets,
-            0,
-            error=why,
-            interrupted=not why,
-        )
+        result = blank_result(str(log), code, settings, options)
+        result.error, result.interrupted = why, not why
+        return result
 
     results: list[Replay] = []
     unusable: list[InputError] = []
@@ -61,19 +47,19 @@ def replay_suite(
             results.append(unplayed(log, ended.error))
             continue
         try:
-            result = replay(log, code, settings, record=record, progress=progress)
+            result = replay_checked(
+                log, code, settings, replay_options(settings, log), None, record, progress
+            )
         except InputError as error:
-            if len(suite) == 1:
-                raise
             unusable.append(error)
             results.append(unplayed(log, str(error)))
             continue
         except KeyboardInterrupt:
             result = unplayed(log, None)
         if len(suite) > 1:
-            result.gaze.clear()  # a suite plots none
+            result.observed.clear()  # a suite plots none
         results.append(result)
-        ended = result if result.interrupted or not result.steps else None
+        ended = result if result.interrupted or (result.error and not result.steps) else None
     if len(unusable) == len(suite):
         raise unusable[0]
     return results, unusable

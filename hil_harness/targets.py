@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 from mercygen.errors import InputError, ToolError, require_extra, unknown
 from mercygen.hil_harness import builds, host
 from mercygen.hil_harness.links import DeviceError, InProcessLink, Link
+from mercygen.hil_harness.options import BLACK_BOXES
 from mercygen.hil_harness.wires import SerialLink, SocketPort, UdpLink
 from mercygen.project.manifest import GeneratedCode
 from mercygen.wire.can_frames import describe_bus
@@ -51,7 +52,9 @@ class Targets(ExitStack):
         remote = {"udp": self._udp, "serial": self._serial, "can": self._can}
         if scheme.lower() not in remote or not address:
             raise unknown(
-                "target", target, [*local, "udp://HOST:PORT", "serial://PORT", "can://INTERFACE/CHANNEL"]
+                "target",
+                target,
+                [*local, *BLACK_BOXES, "udp://HOST:PORT", "serial://PORT", "can://INTERFACE/CHANNEL"],
             )
         return remote[scheme.lower()](address)
 
@@ -89,9 +92,9 @@ class Targets(ExitStack):
         from mercygen.hil_harness.can_link import CanLink
 
         layout = describe_bus(self._code.model, self._code.settings)
-        return CanLink(self._can_bus(address, layout.settings.fd), layout, self._code.model.unit)
+        return CanLink(self.can_bus(address, layout.settings.fd), layout, self._code.model.unit)
 
-    def _can_bus(self, address: str, fd: bool = False) -> "can.BusABC":
+    def can_bus(self, address: str, fd: bool = False) -> "can.BusABC":
         import can
 
         name, options = _with_options(address)
@@ -107,7 +110,7 @@ class Targets(ExitStack):
         except Exception as error:  # each vendor's driver has its own
             raise DeviceError(f"Cannot open the CAN channel {name}: {error}") from None
 
-    def _start(
+    def start(
         self, command: Sequence[str | Path], stdin: int = subprocess.DEVNULL
     ) -> "subprocess.Popen[bytes]":
         said = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -125,7 +128,7 @@ class Targets(ExitStack):
         return process
 
     def _node_on_udp(self, kind: str) -> UdpLink:
-        node = self._start([builds.program(self._code), kind, "0"])
+        node = self.start([builds.program(self._code), kind, "0"])
         assert node.stdout
         if not (address := node.stdout.readline().decode().removeprefix("listening on ").strip()):
             raise DeviceError("The node did not start.")
@@ -134,7 +137,7 @@ class Targets(ExitStack):
     def _loopback_serial(self) -> SerialLink:
         theirs, ours = self.enter_context(host.pseudo_terminal())
         link = self._serial(ours)
-        self._start([builds.program(self._code), "serial", "-"], theirs)
+        self.start([builds.program(self._code), "serial", "-"], theirs)
         return link
 
     def _loopback_can(self) -> Link:
@@ -142,7 +145,7 @@ class Targets(ExitStack):
         from mercygen.hil_harness.can_link import BridgedCanLink
 
         address, model = f"virtual/mercygen-{secrets.token_hex(8)}", self._code.model
-        near, far = self._can_bus(address), self._can_bus(address)
+        near, far = self.can_bus(address), self.can_bus(address)
         layout = describe_bus(model, self._code.settings)
         return BridgedCanLink(near, layout, model.unit, far, self._node_on_udp("can-udp"))
 
@@ -155,7 +158,7 @@ class Targets(ExitStack):
         firmware = builds.firmware(self._code)
         with socket.create_server((_LOOPBACK, 0)) as server:
             serial = f"tcp:{_LOOPBACK}:{server.getsockname()[1]},nodelay=on"
-            process = self._start([qemu, *_QEMU.split(), "-serial", serial, "-kernel", firmware])
+            process = self.start([qemu, *_QEMU.split(), "-serial", serial, "-kernel", firmware])
             server.settimeout(_START_SECONDS / 100)
             for _ in range(100):
                 with suppress(TimeoutError):

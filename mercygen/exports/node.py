@@ -1,18 +1,15 @@
 """`--export node`: the node that `mercygen replay` talks to, as source for the user's own unit."""
 
-from collections.abc import Iterable
 from importlib.resources import files
-from typing import NamedTuple
-
-import numpy as np
 
 from mercygen.codegen.render import render
 from mercygen.errors import InputError
-from mercygen.exports import dbc
+from mercygen.exports import a2l, dbc
 from mercygen.language.model import Model
-from mercygen.language.tree import Field
 from mercygen.project.settings import Settings
-from mercygen.wire.can_frames import Bus, describe_bus
+from mercygen.wire import protocol
+from mercygen.wire.can_frames import describe_bus
+from mercygen.wire.envelopes import Envelopes
 
 # Those with `model` in their name are generated. The others are copied from c_runtime.
 _CORE = ("rig_frame.h", "rig_frame.c", "rig_node.h", "rig_node.c", "rig_model.h", "rig_model.c")
@@ -23,32 +20,6 @@ PORTS = {
     "posix": (*_CLOCK, *_CAN, "rig_port_posix.c"),
     "cortex-m": ("rig_port_cortex_m.c", "rig_cortex_m.ld"),
 }
-_ENVELOPE_OFFSET = 30  # from the base identifier, for every model, so that stale firmware still answers
-
-
-class Envelopes(NamedTuple):
-    """The CAN identifiers of what the DBC's messages do not carry."""
-
-    to_node: int
-    to_rig: int
-
-
-def envelopes(bus: Bus) -> Envelopes:
-    first = bus.settings.base_id + _ENVELOPE_OFFSET
-    if bus.result.frames[-1].id >= first:
-        raise InputError(
-            "The model has too many outputs for the node on classic CAN. Set fd = true in [can]."
-        )
-    if first + 1 >= 2 ** (29 if bus.settings.extended else 11):
-        raise InputError(
-            f"Bad setting in [can]: the node needs identifiers up to {first + 1:#x}. Lower base_id."
-        )
-    return Envelopes(first, first + 1)
-
-
-def wire_dtype(fields: Iterable[Field]) -> np.dtype[np.void]:
-    """How fields lie in a frame."""
-    return np.dtype([(field.name, field.type.dtype.newbyteorder("<")) for field in fields])
 
 
 def node_sources(model: Model, settings: Settings, *ports: str) -> dict[str, str]:
@@ -56,14 +27,21 @@ def node_sources(model: Model, settings: Settings, *ports: str) -> dict[str, str
     if model.prefix.lower().partition("_")[0] == "rig":
         raise InputError(f"The prefix {model.prefix!r} clashes with the node's own names. Choose another.")
     unit, runtime = model.unit, files("mercygen.c_runtime")
+    if not unit.inputs:
+        raise InputError(f"{model.name} has no inputs, so there is nothing to send to its node.")
+    outputs = protocol.wire_dtype(unit.output.fields)
+    if outputs.itemsize > protocol.MAX_OUTPUT_BYTES:
+        raise InputError(f"The node carries at most {protocol.MAX_OUTPUT_BYTES:,} bytes of outputs.")
     context: dict[str, object] = {
-        "inputs": wire_dtype(unit.inputs),
-        "outputs": wire_dtype(unit.output.fields),
+        "inputs": protocol.wire_dtype(unit.inputs),
+        "outputs": outputs,
+        "parameters": protocol.wire_dtype(unit.params.fields),
     }
-    sources = {}
+    sources = a2l.c_files(model)
     if "posix" in ports:
         bus = describe_bus(model, settings)
-        sources, context["envelopes"] = dbc.c_files(model, bus), envelopes(bus)
+        sources |= dbc.c_files(model, bus)
+        context |= {"bus": bus, "envelopes": Envelopes(bus, unit)}
     for name in (*_CORE, *(name for port in ports for name in PORTS[port])):
         generated = "model" in name
         sources[name] = (
@@ -74,5 +52,5 @@ def node_sources(model: Model, settings: Settings, *ports: str) -> dict[str, str
 
 def export(kind: str, model: Model, settings: Settings) -> dict[str, str]:
     sources = node_sources(model, settings, "posix", "cortex-m")
-    placed = {"node/" * name.startswith("rig_") + name: text for name, text in sources.items()}
+    placed = {f"node/{name}" if name.startswith("rig_") else name: text for name, text in sources.items()}
     return placed | {"node/CMakeLists.txt": render("rig/CMakeLists.txt.j2", model)}

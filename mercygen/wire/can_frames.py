@@ -4,6 +4,7 @@ A message is one or more frames that carry the same alive counter. Byte 0 of a f
 the counter, and the signals follow, in whole bytes, least significant first.
 """
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mercygen.errors import InputError
+from mercygen.language.gaze import has_gaze
 from mercygen.language.model import Model
 from mercygen.language.tree import BOOL, U8, U32, Field
 from mercygen.project.settings import Settings
@@ -22,19 +24,17 @@ HEADER_BYTES = 2
 FD_LENGTHS = (8, 12, 16, 20, 24, 32, 48, 64)
 CRC_POLYNOMIAL = 0x1D  # CRC-8/SAE-J1850
 # From the base. They are the same for every model, so that anyone can read which model a unit runs.
-GAZE_OFFSET, IDENTITY_OFFSET, RESULT_OFFSET = 0, 4, 5
+INPUT_OFFSET, IDENTITY_OFFSET, RESULT_OFFSET, ENVELOPE_OFFSET = 0, 4, 5, 30
+BLOCK = 32  # identifiers of one model. A message that outgrows its place follows them.
+DEFAULT_BASE = 0x300
+# For other prefixes. Diagnostics start at 0x700.
+_BASES, _EXTENDED_BASES = range(0x340, 0x700, BLOCK), range(0x1000_0000, 0x1800_0000, 0x400)
 
 # Upper case, which no field of a model can be.
-_RESTART = Field("RESTART", BOOL, "Start cold before this sample, as for a new driver.")
+_RESTART = Field("RESTART", BOOL, "Start cold before this sample.")
 _IDENTITY = (
     Field("MODEL_HASH", U32, "Tells this model, with its settings, from any other."),
     Field("LAYOUT_VERSION", U8, "Of the frames."),
-)
-_RECEIPT = (
-    Field("STEP", U32, "Steps since the start or restart, this one included."),
-    Field("STEPS_FED", U8, "Bit k is set if the step k steps ago took a sample. Others ran as lost samples."),
-    Field("GAZE_COUNTER", U8, "The alive counter of the last sample taken."),
-    Field("GAZE_TAKEN", U8, "Bit k is set if the sample with the counter k before that one was taken."),
 )
 
 
@@ -54,7 +54,7 @@ class Signal:
 
     @property
     def name(self) -> str:
-        return self.field.name + ("" if self.is_whole else "__high" if self.skip else "__low")
+        return self.field.identifier + ("" if self.is_whole else "__high" if self.skip else "__low")
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,16 @@ class Message:
     doc: str
     fields: tuple[Field, ...]
     frames: tuple[Frame, ...]
+    data_id: bytes = b""  # goes into each checksum
+    outputs: tuple[Field, ...] = ()  # those of the fields that are the model's outputs
+
+    def member(self, field: Field) -> str:
+        """The field's place in the message's C struct. An input makes way for the message's own members."""
+        if field in self.outputs:
+            return f"out.{field.name}"
+        if field.name in ("counter", "restart"):
+            return f"{field.name}_INPUT"
+        return field.name.lower() if field.name.isupper() else field.name
 
     def pack(self, values: Mapping[str, Any], counter: int) -> list[tuple[int, bytes]]:
         """The identifier and data of each frame, given a value for each field."""
@@ -80,7 +90,7 @@ class Message:
             data[1] = counter % 256
             for each in frame.signals:
                 data[each.start : each.start + each.size] = raw[each.field.name][each.skip :][: each.size]
-            data[0] = checksum(frame.id, data)
+            data[0] = checksum(frame.id, data, self.data_id)
             packed.append((frame.id, bytes(data)))
         return packed
 
@@ -96,13 +106,22 @@ class Message:
 
 class Bus(NamedTuple):
     settings: CanSettings
-    gaze: Message
+    base_id: int
+    input: Message
     identity: Message
     result: Message
 
     @property
     def messages(self) -> tuple[Message, ...]:
-        return self.gaze, self.identity, self.result
+        return self.input, self.identity, self.result
+
+    @property
+    def last_id(self) -> int:
+        return max(message.frames[-1].id for message in self.messages)
+
+    @property
+    def highest_id(self) -> int:
+        return (1 << (29 if self.settings.extended else 11)) - 1
 
 
 class Received(Enum):
@@ -128,7 +147,9 @@ class Receiver:
     def take(self, identifier: int, data: bytes) -> Received:
         if identifier not in self._lengths:
             return Received.OTHER
-        if len(data) != self._lengths[identifier] or data[0] != checksum(identifier, data):
+        if len(data) != self._lengths[identifier] or data[0] != checksum(
+            identifier, data, self.message.data_id
+        ):
             return Received.CORRUPT
         if data[1] != self.counter:
             self.counter, self._frames = data[1], {}
@@ -142,31 +163,78 @@ class Receiver:
 
 
 def describe_bus(model: Model, settings: Settings) -> Bus:
-    can = settings.can
+    can, unit = settings.can, model.unit
+    base, data_id = _place_of(model.prefix, can)
+    spare = base + BLOCK
 
-    def message(name: str, offset: int, doc: str, fields: Sequence[Field]) -> Message:
-        return Message(name, doc, tuple(fields), tuple(_frames(fields, can.base_id + offset, can.fd)))
+    def message(name: str, doc: str, fields: Sequence[Field], offset: int, end: int) -> Message:
+        nonlocal spare
+        frames = tuple(_frames(fields, base + offset, can.fd))
+        if offset + len(frames) > end:
+            frames = tuple(_frames(fields, spare, can.fd))
+            spare += len(frames)
+        return Message(name, doc, tuple(fields), frames, data_id)
 
-    unit = model.unit
+    taken = "gaze" if has_gaze(unit) else "input"
+    results = (*unit.output.fields, *_receipt(taken.upper()))
     bus = Bus(
         can,
-        message("gaze", GAZE_OFFSET, "One sample for each step.", (*unit.inputs, _RESTART)),
-        message("identity", IDENTITY_OFFSET, "Which model the unit runs.", _IDENTITY),
-        message("result", RESULT_OFFSET, "What one step took and gave.", (*unit.output.fields, *_RECEIPT)),
+        base,
+        message(taken, "One sample for each step.", (*unit.inputs, _RESTART), INPUT_OFFSET, IDENTITY_OFFSET),
+        message("identity", "Which model the unit runs.", _IDENTITY, IDENTITY_OFFSET, RESULT_OFFSET),
+        replace(
+            message("result", "What one step took and gave.", results, RESULT_OFFSET, ENVELOPE_OFFSET),
+            outputs=unit.output.fields,
+        ),
     )
-    last, highest = bus.result.frames[-1].id, 2 ** (29 if can.extended else 11) - 1
-    if last > highest:
+    if bus.last_id > bus.highest_id:
         raise InputError(
-            f"Bad setting in [can]: the frames would end at {last:#x}, past {highest:#x}. Lower base_id"
-            + ("." if can.extended else ", or set extended = true.")
+            f"Bad setting in [can]: the frames would end at {bus.last_id:#x}, past {bus.highest_id:#x}. "
+            + ("Lower base_id." if can.extended else "Lower base_id, or set extended = true.")
         )
     return bus
 
 
-def checksum(identifier: int, data: bytes | bytearray) -> int:
+def identifier_notice(model: Model, settings: Settings) -> str | None:
+    """For the user, where the identifiers are neither the default's nor their own choice."""
+    bus = describe_bus(model, settings)
+    if not bus.input.data_id:
+        return None
+    last = max(bus.last_id, bus.base_id + BLOCK - 1)
+    return (
+        f"The prefix {model.prefix} gives the CAN identifiers {bus.base_id:#x} to {last:#x}. "
+        "If another unit on the bus uses any of them, set base_id in [can]."
+    )
+
+
+def _place_of(prefix: str, can: CanSettings) -> tuple[int, bytes]:
+    """The base identifier and the data ID. Prefixes that draw one base refuse each other's frames."""
+    if can.base_id is not None:
+        return can.base_id, b""
+    if prefix == Settings().prefix:
+        return DEFAULT_BASE, b""
+    bases = _EXTENDED_BASES if can.extended else _BASES
+    rest, index = divmod(zlib.crc32(prefix.encode()), len(bases))
+    return bases[index], bytes([rest % 256])
+
+
+def _receipt(taken: str) -> tuple[Field, ...]:
+    return (
+        Field("STEP", U32, "Steps since the start or restart, this one included."),
+        Field(
+            "STEPS_FED", U8, "Bit k is set if the step k steps ago took a sample. Others ran as lost samples."
+        ),
+        Field(f"{taken}_COUNTER", U8, "The alive counter of the last sample taken."),
+        Field(
+            f"{taken}_TAKEN", U8, "Bit k is set if the sample with the counter k before that one was taken."
+        ),
+    )
+
+
+def checksum(identifier: int, data: bytes | bytearray, data_id: bytes = b"") -> int:
     """Of the identifier as four bytes, so that no frame can pass for another, and the data from byte 1."""
     crc = 0xFF
-    for byte in identifier.to_bytes(4, "little") + data[1:]:
+    for byte in identifier.to_bytes(4, "little") + data_id + data[1:]:
         crc = _CRC_TABLE[crc ^ byte]
     return crc ^ 0xFF
 

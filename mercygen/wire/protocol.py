@@ -1,22 +1,50 @@
 """The rig's frames. docs/protocol.md describes them, and c_runtime/rig_frame.c is the other end."""
 
 import struct
+from collections.abc import Iterable
 from zlib import crc32
 
-VERSION = 1
-START, PACE, INPUT, RESET, IDENTITY, ANSWER = 0x01, 0x02, 0x03, 0x04, 0x81, 0x83
+import numpy as np
+from numpy.typing import NDArray
+
+from mercygen.language.tree import Field
+
+VERSION = 2
+START, PACE, INPUT, RESET, TUNE, APPLY = 0x01, 0x02, 0x03, 0x04, 0x05, 0x06
+IDENTITY, ANSWER, VALUES = 0x81, 0x83, 0x85
+PIECE_BYTES = 64  # of the parameters, in one frame
 HISTORY_STEPS = 32
 MAX_GAP = 65535
-MAX_FRAME_BYTES = 4096
+MAX_FRAME_BYTES, MAX_OUTPUT_BYTES = 4096, 4000
 
-HEADER = struct.Struct("<BBI")  # version, kind, step
+HEADER = struct.Struct("<BBI")  # version, kind, and a number such as the step
 CRC = struct.Struct("<I")
 PACING = struct.Struct("<II")  # period and grace in microseconds
-IDENTIFICATION = struct.Struct("<I")  # model hash
-STATUS = struct.Struct("<IIII")  # origin, lost, history, step time; the outputs follow
+IDENTIFICATION = struct.Struct("<II")  # model hash, and the fingerprint of the parameters
+# Origin, lost, history, step time, fingerprint, tuned at, changes. The outputs follow.
+STATUS = struct.Struct("<7I")
 
 _CRC_RESIDUE = 0x2144DF1C  # of any bytes followed by their own CRC
 _END, _ESCAPE, _ESCAPED_END, _ESCAPED_ESCAPE = b"\xc0", b"\xdb", b"\xdb\xdc", b"\xdb\xdd"
+
+
+def wire_dtype(fields: Iterable[Field]) -> np.dtype[np.void]:
+    """How fields lie in a frame."""
+    return np.dtype(
+        [
+            (each.name, each.type.dtype.newbyteorder("<"), (each.length,) if each.length else ())
+            for each in fields
+        ]
+    )
+
+
+def as_stepped(inputs: NDArray[np.void], received: NDArray[np.bool_]) -> NDArray[np.void]:
+    """What the model runs on. In a step without its input, numbers keep their values and flags are false."""
+    stepped = inputs[np.maximum.accumulate(np.where(received, np.arange(len(inputs)), 0))]
+    for name in stepped.dtype.names or ():
+        if stepped.dtype[name] == np.bool_:
+            stepped[name] &= received
+    return stepped
 
 
 def encode(kind: int, step: int, payload: bytes = b"") -> bytes:

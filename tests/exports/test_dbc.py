@@ -19,15 +19,23 @@ def address(array):
     return None if array is None else ctypes.c_void_p(array.ctypes.data)
 
 
+def members_of(fields):
+    return [(field.name, field.type.dtype) for field in fields]
+
+
 class Codec:
     """The generated C for one message."""
 
     def __init__(self, library, code, bus, message):
         self.library, self.prefix, self.message = library, code.model.prefix, message
-        output = code.model.unit.output
-        own = [field for field in message.fields if not (message is bus.result and field in output.fields)]
-        members = [("COUNTER", "u1"), *((field.name, field.type.dtype) for field in own)]
-        self.struct = np.zeros(1, np.dtype(members + [("OUT", output.dtype)] * (message is bus.result), True))
+        members = [
+            ("COUNTER", "u1"),
+            *members_of(each for each in message.fields if each not in message.outputs),
+        ]
+        if message is bus.result:
+            latest = np.dtype([("COUNTER", "u1"), *members_of(bus.input.fields)], align=True)
+            members += [("OUT", code.model.unit.output.dtype), ("LATEST", latest)]
+        self.struct = np.zeros(1, np.dtype(members, align=True))
         longest = max(frame.length for each in bus.messages for frame in each.frames)
         self.frame_type = np.dtype([("id", "u4"), ("length", "u1"), ("data", "u1", longest)], align=True)
         self.receiver = np.zeros(len(message.frames), self.frame_type)
@@ -110,7 +118,7 @@ def test_c_python_and_cantools_agree_on_every_byte(wired, name, can):
                 (frame,) = (each for each in database.messages if each.frame_id == identifier)
                 assert (frame.is_fd, frame.is_extended_frame) == (bus.settings.fd, bus.settings.extended)
                 assert frame.name.startswith(f"{code.model.prefix}_{message.name}")
-                crc = Crc8SaeJ1850.calc(identifier.to_bytes(4, "little") + data[1:])
+                crc = Crc8SaeJ1850.calc(identifier.to_bytes(4, "little") + message.data_id + data[1:])
                 known = signals | {"CRC": crc, "COUNTER": counter}
                 assert frame.encode({signal.name: known[signal.name] for signal in frame.signals}) == data
 
@@ -138,7 +146,7 @@ def test_nan_and_infinity_travel(wired):
     _, bus, codecs = wired("default")
     values = {"x": np.uint32(0x7FC01234).view("f4"), "y": np.float32("-inf"), "valid": np.True_}
     values["RESTART"] = np.False_
-    for frame in bus.gaze.pack(values, 1):
+    for frame in bus.input.pack(values, 1):
         codecs["gaze"].take(*frame)
     assert bits(codecs["gaze"].values) == bits(values)
 
@@ -146,8 +154,10 @@ def test_nan_and_infinity_travel(wired):
 @pytest.mark.parametrize("language", ["c", "python"])
 def test_a_receiver_takes_only_whole_and_sound_messages(wired, language):
     _, bus, codecs = wired("default")
-    end = codecs["gaze"] if language == "c" else Receiver(bus.gaze)
-    one, two, three = (bus.gaze.pack({"x": n, "y": n, "valid": True, "RESTART": False}, n) for n in (1, 2, 3))
+    end = codecs["gaze"] if language == "c" else Receiver(bus.input)
+    one, two, three = (
+        bus.input.pack({"x": n, "y": n, "valid": True, "RESTART": False}, n) for n in (1, 2, 3)
+    )
     assert [end.take(*frame) for frame in one] == [Received.PARTIAL, Received.COMPLETE]
     assert end.take(*one[0]) == Received.REPEATED
 

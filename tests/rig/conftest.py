@@ -1,5 +1,6 @@
 import heapq
 import itertools
+import os
 import shutil
 
 import numpy as np
@@ -19,13 +20,15 @@ class Bench(Link):
     """The real node, on a fake clock and a scripted wire.
 
     `inputs` and `answers` are given a step and its frame, and return what gets through: frames for the
-    node, and pairs of a delay in milliseconds and a frame for the rig. Every step takes no time.
+    node, and pairs of a delay in milliseconds and a frame for the rig. `others` does the same for
+    the rig's other frames, given their kind. Every step takes no time.
     """
 
-    def __init__(self, code, inputs=None, answers=None, stalls=None, slip=0.0, local=False):
+    def __init__(self, code, inputs=None, answers=None, stalls=None, slip=0.0, local=False, others=None):
         self.local, self.time = local, 0
         self._node = InProcessLink(builds.library(code))
         self._inputs, self._answers, self._stalls, self._slip = inputs, answers, dict(stalls or {}), slip
+        self._others = others
         self._arrivals, self._order, self._steps = [], itertools.count(), 0
 
     def now(self):
@@ -34,7 +37,8 @@ class Bench(Link):
     def send(self, frame):
         _, kind, step = protocol.header(frame)
         self._steps += kind == protocol.INPUT
-        for passed in self._inputs(step, frame) if self._inputs and kind == protocol.INPUT else [frame]:
+        script, key = (self._inputs, step) if kind == protocol.INPUT else (self._others, kind)
+        for passed in script(key, frame) if script else [frame]:
             self._node.send(passed)
         while (answer := self._node.receive(0)) is not None:
             _, kind, step = protocol.header(answer)
@@ -88,18 +92,30 @@ def log(drive, tmp_path_factory):
 def bench(code, drive):
     """Replay the drive on a Bench. Keywords that are not the Bench's are the `[replay]` table."""
 
-    def run(source=drive, faults=(), record=None, **keywords):
+    def run(source=drive, faults=(), record=None, code=code, parameters=None, link=None, **keywords):
         script = {
             key: keywords.pop(key)
-            for key in ("inputs", "answers", "stalls", "slip", "local")
+            for key in ("inputs", "answers", "stalls", "slip", "local", "others")
             if key in keywords
         }
         # The node's own clock is the real one, so its deadlines are kept out of reach.
-        settings = load_settings(replay={"grace_ms": 3.6e6} | keywords, faults=list(faults))
-        return replay(source, code, settings, target=Bench(code, **script), record=record)
+        settings = load_settings(
+            replay={"grace_ms": 3.6e6} | keywords, faults=list(faults), parameters=parameters
+        )
+        return replay(source, code, settings, target=link or Bench(code, **script), record=record)
 
-    run.rewritten = Bench.rewritten
+    run.rewritten, run.link = Bench.rewritten, Bench
     return run
+
+
+@pytest.fixture
+def target(request, require):
+    name = request.param
+    if name == "loopback-serial":
+        require(hasattr(os, "openpty"), "pseudo-terminals")
+    if name.startswith("qemu"):
+        require(shutil.which("qemu-system-arm"), "qemu-system-arm")
+    return name
 
 
 @pytest.fixture

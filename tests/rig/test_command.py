@@ -1,5 +1,6 @@
 """`mercygen replay`, and the examples that users copy."""
 
+import hashlib
 import json
 import os
 import re
@@ -14,9 +15,11 @@ import pytest
 from models_in_docs import USER_MODEL
 
 from mercygen import load_settings
-from mercygen.hil_harness import run
+from mercygen.errors import InputError
+from mercygen.hil_harness import replay
+from mercygen.hil_harness.node import playback
 from mercygen.hil_harness.options import replay_options
-from mercygen.project.tables.replay import Budgets, Fault, ReplayOptions
+from mercygen.project.tables.replay import Budgets, Fault, ReplayOptions, TimedChange
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -40,7 +43,18 @@ def logs(log, tmp_path):
 
 def test_a_replay_is_paced_and_writes_every_report(cli, log):
     outcome = cli(
-        "replay", log, "--duration", 0.6, "--json", "r.json", "--junit", "r.xml", "--html", "r.html"
+        "replay",
+        log,
+        "--duration",
+        0.6,
+        "--slow-percent",
+        100,
+        "--json",
+        "r.json",
+        "--junit",
+        "r.xml",
+        "--html",
+        "r.html",
     )
     assert outcome.status == 0 and "PASSED: 15 steps" in outcome.out
     result = read_json("r.json")
@@ -101,8 +115,8 @@ def test_no_result_replaces_a_file_that_the_model_imports(cli, log):
 
 
 def test_a_long_replay_is_checked_against_numba(code, drive, monkeypatch):
-    monkeypatch.setattr(run, "_PYTHON_STEPS", 100)
-    result = run.replay(drive, code, speed=0)
+    monkeypatch.setattr(playback, "_PYTHON_STEPS", 100)
+    result = replay(drive, code, speed=0)
     assert (result.reference, result.passed, result.compared) == ("numba", True, 200)
 
 
@@ -114,6 +128,46 @@ def test_a_suite_has_a_case_and_budgets_for_each_log(cli, code, logs):
     assert cases["day.csv"] is None and "Late answers: 200" in cases["night.csv"]
     Path("mercy.toml").unlink()
     assert "All 2 logs passed" in cli("replay", "kept", "--code", code.folder, "--speed", 0).out
+
+
+def test_a_pattern_that_matches_no_log_is_refused(cli, code, logs):
+    Path("mercy.toml").write_text('[replay.per_log."nihgt*"]\nround_trip_ms = 0\n', "utf-8")
+    outcome = cli("replay", logs / "night.csv", "--code", code.folder, "--speed", 0)
+    assert outcome.status == 2 and "No log matches 'nihgt*'" in outcome.err
+    with pytest.raises(InputError, match="No log matches"):
+        replay(logs / "night.csv", code, load_settings("mercy.toml"), speed=0)
+    # A test that takes a folder's logs one by one has patterns for the others.
+    assert replay(logs / "day.csv", code, load_settings(replay={"per_log": {"night*": {}}}), speed=0).passed
+
+
+def test_an_option_wins_over_a_budget_for_one_log(cli, code, logs):
+    Path("mercy.toml").write_text('[replay.per_log."logs/night*"]\nround_trip_ms = 9000\n', "utf-8")
+    outcome = cli("replay", logs / "night.csv", "--code", code.folder, "--speed", 0, "--round-trip-ms", 0)
+    assert outcome.status == 1 and "Late answers" in outcome.out
+
+
+def test_stale_code_fails_and_the_reports_say_so(cli, log):
+    Path("mercy.toml").write_text("[parameters]\nwindow = 7.0\n", "utf-8")
+    assert cli("generate").status == 0
+    command = ("replay", log, "--code", "gen", "--speed", 0, "--json", "r.json", "--junit", "r.xml")
+    assert cli(*command).status == 0
+    made = read_json("r.json")["provenance"]
+    assert made["settings"]["parameters"]["window"] == 7.0
+    assert made["logs"] == {str(log): hashlib.sha256(log.read_bytes()).hexdigest()}
+
+    Path("mercy.toml").write_text("", "utf-8")
+    outcome = cli(*command)
+    assert outcome.status == 2 and "window" in outcome.err
+    assert read_json("r.json")["passed"] is False and all(failures_by_case("r.xml").values())
+    with pytest.raises(InputError, match="window"):
+        replay(log, "gen", speed=0)
+
+
+def test_a_file_of_the_node_that_is_missing_is_not_made_up(cli, log):
+    assert cli("generate", "--export", "node").status == 0
+    Path("gen/node/rig_node.c").unlink()
+    outcome = cli("replay", log, "--code", "gen", "--speed", 0)
+    assert outcome.status == 2 and "rig_node.c is missing" in outcome.err
 
 
 def test_a_suite_goes_on_after_an_unreadable_log(cli, code, logs):
@@ -141,7 +195,10 @@ def test_a_suite_goes_on_after_an_unreadable_log(cli, code, logs):
         ("--speed 0 --lateness-ms 1", "would go unchecked"),
         ("--model other.py", "generated from mercy, not from other.py"),
         ("--rate 50", "generated with rate 25"),
-        ("--set window=3", "built in"),
+        ("--set window=-3", "outside"),
+        ("--set windo=3", "Did you mean 'window'"),
+        ("--record run.mf4", "run.csv"),
+        ("--target recorded", "[bus]"),
         ("--json logs/day.csv", "is an input"),
         ("--record logs/day.csv", "is an input"),
     ],
@@ -153,7 +210,7 @@ def test_bad_input_gets_one_message(cli, code, logs, arguments, message):
 
 def test_the_manual_names_every_setting_and_its_tables_are_valid(tmp_path):
     manual = (DOCS / "replay.md").read_text("utf-8")
-    for table in (ReplayOptions, Budgets, Fault):
+    for table in (ReplayOptions, Budgets, Fault, TimedChange):
         assert [name for name in table.__struct_fields__ if not re.search(rf"[`.]{name}[`.\]]", manual)] == []
     (tmp_path / "manual.toml").write_text("\n".join(re.findall(r"```toml\n(.*?)```", manual, re.S)), "utf-8")
     assert replay_options(load_settings(tmp_path / "manual.toml"), Path("night_1.csv")).budgets.missing == 2

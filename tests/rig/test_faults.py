@@ -1,5 +1,7 @@
 """Injected faults and records, on a fake clock."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -55,6 +57,18 @@ def test_a_reset_that_the_device_ignores_fails(bench, monkeypatch):
     ]
 
 
+def test_a_device_that_does_not_come_back_from_a_reset_fails(bench):
+    result = bench(
+        faults=[{"kind": "reset", "at": 7.0}], answers=lambda step, frame: [(1, frame)] * (step < 175)
+    )
+    assert result.failures == ["The device did not come back from the reset at step 175."]
+
+
+def test_a_recovery_that_was_not_seen_does_not_meet_its_budget(bench):
+    result = bench(faults=[{"kind": "dropout", "at": 7.0, "duration": 1.0}], budgets={"recovery_ms": 500})
+    assert "recovery was not seen" in result.failures[0]
+
+
 def test_recovery_ends_when_the_labels_are_those_of_a_clean_run(bench, drive):
     x = drive.x.copy()
     x[25:35] = np.nan
@@ -76,8 +90,9 @@ def test_an_injected_fault_does_not_excuse_a_real_one(bench):
     assert (result.counts["missing"], result.injected["missing"], result.passed) == (2, 1, False)
 
 
-def test_an_injected_outage_may_outlast_the_timeout(bench):
-    result = bench(faults=[{"kind": "loss", "at": 1.0, "duration": 5.0}])
+@pytest.mark.parametrize("speed", [1, 10])
+def test_an_injected_outage_may_outlast_the_timeout(bench, speed):
+    result = bench(faults=[{"kind": "loss", "at": 1.0, "duration": 5.0}], speed=speed)
     assert (result.passed, result.counts["missing"]) == (True, 125)
 
 
@@ -98,6 +113,9 @@ def test_the_seed_decides_where_faults_fall(bench):
         ([{"kind": "loss", "count": 9, "duration": 1.0}], "no room"),
         ([{"kind": "loss", "count": 2, "at": 1.0}], "`count`"),
         ([{"kind": "freeze", "size": 3.0}], "belongs to outlier"),
+        ([{"kind": "freeze", "inputs": ["z"]}], "Unknown input"),
+        ([{"kind": "outlier", "inputs": ["valid"]}], "real number"),
+        ([{"kind": "loss", "frames": "parameters", "at": 1.0}], "`at` of a change"),
         ([{"kind": "delay", "delay_ms": 2000}], "timeout"),
     ],
 )
@@ -130,8 +148,10 @@ def test_a_record_with_other_answers_fails(bench, code, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace("version 1", "version 2"), "version 2"),
-        (lambda text: text.replace("model ", "model 0"), "record of model"),
+        (lambda text: text.replace("version 2", "version 3"), "version 3"),
+        (lambda text: text[: text.index("\n20,") + 1], "steps are missing"),
+        (lambda text: text.partition("\n")[2], "first line is missing"),
+        (lambda text: text.replace("out.speed", "out.pace"), "has no output pace"),
         (lambda text: text[: text.rindex(",true,")], "cut off"),
         (lambda text: text.replace("\n7,", "\n8,"), "steps are missing"),
         (lambda text: text.replace(",x,", ",z,"), "changed"),
@@ -145,11 +165,46 @@ def test_a_changed_record_is_refused(bench, code, tmp_path, change, message):
         replay(path, code, speed=0)
 
 
-def test_a_record_may_be_saved_again_in_another_form(bench, code, tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_record_may_be_saved_again_in_another_form(bench, code, tmp_path, encoding):
     path = tmp_path / "record.csv"
     bench(record=path, duration=1)
-    text = path.read_text("utf-8").replace(",", ";").replace("true", "TRUE")
-    path.write_text(f"sep=;\n{text};;;\n\n", "utf-8-sig", newline="\r\n")
+    text = re.sub(r"(?<=\d)\.", ",", path.read_text("utf-8").replace(",", ";")).replace("true", "TRUE")
+    path.write_text(f"sep=;\n{text};;;\n\n", encoding, newline="\r\n")
     result = replay(path, code, speed=0)
-    assert (result.passed, result.steps) == (True, 25)
-    assert "This is a record" in result.notes[0]
+    assert (result.passed, result.details["compared_with_record"]) == (True, 25)
+
+
+def test_the_answers_of_a_record_decide_and_not_its_hash(bench, tmp_path):
+    bench(record=tmp_path / "record.csv")
+    same, other = (
+        replay(tmp_path / "record.csv", settings=mercygen.load_settings(parameters=values), speed=0)
+        for values in ({"coarse_allowance": 99.0}, {"spread_factor": 5.0})
+    )
+    assert same.passed and "It was made with model" in same.notes[1]
+    assert set(+other.counts) == {"record_mismatches"} and "and the record has" in other.failures[0]
+
+
+def test_a_record_without_answers_is_no_pass(bench, code, tmp_path):
+    path = tmp_path / "record.csv"
+    bench(record=path, answers=lambda step, frame: [], duration=1)
+    assert replay(path, code, speed=0).failures == ["No answer could be compared with the record."]
+
+
+def test_a_device_that_fails_leaves_its_record_so_far(bench, code, tmp_path):
+    path = tmp_path / "record.csv"
+    assert bench(record=path, answers=lambda step, frame: [(1, frame)] * (step < 50)).error
+    result = replay(path, code, speed=0)
+    assert (result.passed, result.details["compared_with_record"]) == (True, 50)
+
+
+def test_the_records_of_the_first_release_open(shared, code):
+    folder = shared / "released/0.1.0"
+    result = replay(
+        folder / "record-2016.csv", settings=mercygen.load_settings(algorithm="mercy-2016"), speed=0
+    )
+    assert (result.failures, result.details["compared_with_record"]) == ([], result.steps)
+    assert result.steps == len((folder / "record-2016.csv").read_text("utf-8").splitlines()) - 2
+    # mercy itself may have moved on, but every recorded answer is read and compared.
+    result = replay(folder / "record.csv", code, speed=0)
+    assert (result.mismatches, result.details["compared_with_record"]) == (0, result.steps)

@@ -142,6 +142,57 @@ static void test_start_and_reset_start_cold_and_pace_does_not(void)
     CHECK(input(3u) == 1u && answered(3u, 3u, 0u, 1u));
 }
 
+/* The first parameter, as a float32. */
+static unsigned offer(float value)
+{
+    memset(&port.incoming, 0, sizeof port.incoming);
+    rig_put_float32(&port.incoming.bytes[RIG_HEADER_BYTES], value);
+    rig_frame_seal(&port.incoming, RIG_TUNE, 0u, 4u);
+    return run_until(port.now);
+}
+
+static uint32_t fingerprint_with(float value)
+{
+    uint8_t params[RIG_PARAMS_BYTES];
+
+    rig_model_get_params(params);
+    rig_put_float32(params, value);
+    return rig_crc32(params, sizeof params);
+}
+
+static void test_parameters_change_whole_and_in_range_or_not_at_all(void)
+{
+    start();
+    const uint32_t generated = sent_at(4u);
+    const float first = rig_get_float32(node.params);
+
+    CHECK(input(0u) == 1u && sent_at(RIG_FINGERPRINT_AT) == generated);
+    CHECK(give(RIG_APPLY, fingerprint_with(7.0f), 0u) == 0u); /* its piece was lost */
+    CHECK(offer(8.0f) == 1u && give(RIG_APPLY, fingerprint_with(7.0f), 0u) == 0u);
+    CHECK(offer(-1.0f) == 1u && give(RIG_APPLY, fingerprint_with(-1.0f), 0u) == 0u);
+    CHECK(input(1u) == 1u && sent_at(RIG_FINGERPRINT_AT) == generated && sent_at(RIG_CHANGES_AT) == 0u);
+
+    CHECK(offer(7.0f) == 1u && give(RIG_APPLY, fingerprint_with(7.0f), 0u) == 0u);
+    CHECK(input(2u) == 1u && input(3u) == 1u && sent_at(RIG_FINGERPRINT_AT) == fingerprint_with(7.0f));
+    CHECK(sent_at(RIG_TUNED_AT) == 2u && sent_at(RIG_CHANGES_AT) == 1u);
+    CHECK(give(RIG_TUNE, 0u, 0u) == 1u && rig_get_float32(&port.sent.bytes[RIG_HEADER_BYTES]) == 7.0f);
+    CHECK(give(RIG_TUNE, RIG_PARAMS_BYTES - 3u, 4u) == 0u && give(RIG_TUNE, UINT32_MAX, 4u) == 0u);
+    CHECK(offer(first) == 1u && give(RIG_APPLY, generated, 0u) == 0u);
+}
+
+static void test_a_calibration_tool_tunes_and_restarts_the_same_instance(void)
+{
+    start();
+    const float first = rig_get_float32(node.params);
+
+    CHECK(input(0u) == 1u);
+    mercy_calibration.params.window = 9.0f;
+    CHECK(input(1u) == 1u && sent_at(RIG_FINGERPRINT_AT) == fingerprint_with(9.0f) && sent_at(RIG_TUNED_AT) == 1u);
+    mercy_calibration.params.window = first;
+    mercy_calibration.restart++;
+    CHECK(input(2u) == 1u && answered(2u, 2u, 0u, 1u));
+}
+
 static void test_step_time_saturates(void)
 {
     start();
@@ -152,7 +203,7 @@ static void test_step_time_saturates(void)
 static void test_another_version_gets_only_the_identity(void)
 {
     start();
-    for (uint8_t kind = RIG_START; kind <= RIG_RESET; kind++) {
+    for (uint8_t kind = RIG_START; kind <= RIG_APPLY; kind++) {
         prepare(kind, 0u, RIG_INPUT_BYTES);
         const size_t covered = port.incoming.length - RIG_CRC_BYTES;
         port.incoming.bytes[0] = RIG_VERSION + 1u;
@@ -171,6 +222,8 @@ int main(void)
     test_an_input_that_waited_in_a_buffer_is_not_lost();
     test_a_gap_is_caught_up();
     test_start_and_reset_start_cold_and_pace_does_not();
+    test_parameters_change_whole_and_in_range_or_not_at_all();
+    test_a_calibration_tool_tunes_and_restarts_the_same_instance();
     test_step_time_saturates();
     test_another_version_gets_only_the_identity();
     return 0;

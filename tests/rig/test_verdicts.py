@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mercygen.exports.node import wire_dtype
+from mercygen import classify
+from mercygen.hil_harness import report
 from mercygen.hil_harness.timing import Histogram
 from mercygen.wire import protocol
 
@@ -49,7 +50,9 @@ def test_each_trouble_with_an_answer_is_counted_apart(bench, change, found):
 
 def test_one_wrong_bit_is_named(bench, code):
     def flip(frame):
-        offset = protocol.STATUS.size + wire_dtype(code.model.unit.output.fields).fields["threshold"][1]
+        offset = (
+            protocol.STATUS.size + protocol.wire_dtype(code.model.unit.output.fields).fields["threshold"][1]
+        )
         return [(1, bench.rewritten(frame, offset, bytes([protocol.payload(frame)[offset] ^ 1])))]
 
     result = bench(answers=at({33}, flip))
@@ -69,7 +72,7 @@ def test_a_step_over_its_period_fails_at_any_speed(bench, speed):
     assert (result.passed, +result.counts) == (False, {"overruns": 1, "deadline_misses": 1})
 
 
-def test_a_busy_host_is_reported_and_fails_only_a_budget(bench):
+def test_a_short_stall_is_reported_and_fails_only_a_budget(bench):
     stalls = {60: 101}  # steps 60 and 61 end after their deadlines, and 62 catches up
     result = bench(stalls=stalls)
     assert (result.passed, +result.counts) == (True, {"deadline_misses": 2})
@@ -81,7 +84,49 @@ def test_a_busy_host_is_reported_and_fails_only_a_budget(bench):
 
 
 def test_a_stall_longer_than_the_timeout_is_not_blamed_on_the_device(bench):
-    assert bench(stalls={60: 5000}).passed
+    result = bench(stalls={60: 5000})
+    assert (result.error, result.slow_by_device, result.slow_by_rig) == (None, 0, 5000 // 40)
+    assert "This computer was slow" in result.failures[0]
+
+
+@pytest.mark.parametrize("speed", [0.5, 1, 10])
+@pytest.mark.parametrize("delay", [45, 2000])
+def test_a_slow_device_fails_by_default_on_this_computer_too(bench, speed, delay):
+    (failure,) = bench(answers=lambda step, frame: [(delay, frame)], local=True, speed=speed).failures
+    assert "200 of 200, with 10 allowed" in failure and "The device was slow" in failure
+
+
+def test_five_percent_of_the_steps_may_be_slow(bench):
+    def passes(count, **budgets):
+        late = at(range(10, 10 + 10 * count, 10), lambda frame: [(50, frame)])
+        return bench(answers=late, local=True, budgets=budgets).passed
+
+    assert passes(10) and not passes(11)
+    assert passes(11, slow_percent=5.5) and passes(11, late=11) and not passes(1, slow_percent=0)
+
+
+def test_only_budgets_that_are_in_force_are_shown(bench):
+    def shown(result):
+        tables = [
+            block
+            for part in report.sections(result, False)
+            for block in part.blocks
+            if hasattr(block, "rows")
+        ]
+        return {row[0]: row[-1] for table in tables for row in table.rows}
+
+    paced, unpaced = bench(local=True), bench(local=True, speed=0)
+    assert (shown(paced)["Late or missed steps"], shown(paced)["Round trip"]) == ("10", "40 ms")
+    assert shown(paced)["Wake-up lateness"] == shown(unpaced)["Round trip"] == ""
+    assert not {"Late or missed steps", "Late answers", "Deadline misses"} & set(shown(unpaced))
+    assert "It checked no timing but the step time." in report.verdict(unpaced)
+    assert (paced.as_json()["timing_checked"], unpaced.as_json()["timing_checked"]) == (True, False)
+
+
+def test_inputs_that_the_rig_sent_too_late_are_its_own_deadline_misses(bench):
+    """The node has run those steps without them, as it does at its deadlines."""
+    result = bench(stalls={60: 150}, inputs=dropping({60, 61}))
+    assert (result.passed, +result.counts, result.slow_by_rig) == (True, {"deadline_misses": 3}, 3)
 
 
 def test_drift_is_measured(bench):
@@ -96,7 +141,7 @@ def test_deadlines_come_from_whole_ticks(bench):
     assert result.lateness.spread().max_ms <= 0.25
 
 
-def test_a_late_answer_from_this_computer_fails_only_a_budget(bench):
+def test_one_late_answer_from_this_computer_fails_only_a_budget(bench):
     late = at({20}, lambda frame: [(70, frame)])
     assert bench(answers=late, local=True).passed
     assert not bench(answers=late, local=True, budgets={"round_trip_ms": 60}).passed
@@ -105,8 +150,9 @@ def test_a_late_answer_from_this_computer_fails_only_a_budget(bench):
 
 def test_speed_does_not_tighten_the_round_trip(bench):
     result = bench(answers=lambda step, frame: [(30, frame)], speed=100)
-    assert result.passed
-    assert result.deadline_misses == 200
+    assert +result.counts == {"deadline_misses": 200}
+    assert "The device was slow" in result.failures[0]  # too slow for that speed
+    assert bench(answers=at(range(0, 200, 5), lambda frame: [(10, frame)]), speed=10).passed
 
 
 @pytest.mark.parametrize("lost", [range(20, 21), range(20, 30), range(20, 80)])
@@ -139,6 +185,15 @@ def test_a_device_that_falls_silent_ends_the_run_with_its_report(bench):
     assert "stopped answering after 50 steps" in result.error
     assert result.compared == 50
     assert result.seconds < 2 + 3.2
+
+
+def test_the_table_of_steps_holds_what_the_device_ran_on_and_said(bench, drive):
+    result = bench([drive, drive], duration=10, inputs=dropping({5}), answers=at({9}, lambda frame: []))
+    first, second = result.observed
+    assert [(each.first, len(each.answered)) for each in result.observed] == [(0, 200), (200, 50)]
+    assert np.flatnonzero(~first.answered).tolist() == [9]
+    assert (first.inputs["x"][5], first.inputs["valid"][5]) == (np.float32(drive.x[4]), False)
+    assert second.outputs["threshold"].tolist() == classify(drive.x, drive.y).threshold[:50].tolist()
 
 
 def test_each_recording_starts_cold(bench, drive):

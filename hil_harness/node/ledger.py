@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from mercygen.wire import protocol
 
-NEVER = -1  # in place of a time
+NEVER = -1  # in place of a time or a fingerprint
 
 
 @dataclass(slots=True)
@@ -21,6 +21,8 @@ class Entry:
     looked: int = NEVER  # when the rig last began to wait for the answer, which had not come before then
     step_time: int = 0
     output: bytes = b""
+    fingerprint: int = NEVER  # of the parameters that the device ran it with
+    asked: int = NEVER  # that of the new ones, if the rig sent any for this step
     received: bool = False  # whether the device is known to have had the input
     lost: bool = False  # whether it is known to have run the step without
     cold: bool = False  # the device's model started with this step
@@ -33,17 +35,19 @@ class Entry:
 class Ledger:
     """The steps `first` to `end` of one recording. It works out from the answers what the device received."""
 
-    def __init__(self, first: int, end: int, output_bytes: int) -> None:
+    def __init__(self, first: int, end: int, output_bytes: int, fingerprint: int) -> None:
         self.entries: dict[int, Entry] = {}
         self.next = first  # to be sent
         self.newest = first - 1  # to be answered
         self.blind = False  # the device has to start cold before it can be followed again
         self.rebooted = False  # the device has forgotten its pace
-        self._first = self._oldest = first
+        self.fingerprint = fingerprint  # of the parameters, at the newest answer
+        self.replaced: list[int] = []  # those before it, until the loop has looked at them
+        self.first = self._oldest = first
         self._end = end
         self._answer_bytes = protocol.HEADER.size + protocol.STATUS.size + output_bytes + protocol.CRC.size
         self._origin: int | None = None
-        self._lost = 0
+        self._lost = self._changes = 0
         self._given_up: set[int] = set()
 
     def entry(self, step: int) -> Entry:
@@ -63,7 +67,11 @@ class Ledger:
         if not protocol.intact(frame) or version != protocol.VERSION:
             self._blame(step).corrupt += 1
             return False
-        if kind == protocol.IDENTITY or not self._first <= step < self._end or step in self._given_up:
+        if (
+            kind in (protocol.IDENTITY, protocol.VALUES)
+            or not self.first <= step < self._end
+            or step in self._given_up
+        ):
             return False  # the node runs on after the last input
         if kind != protocol.ANSWER or len(frame) != self._answer_bytes or step > self.next + protocol.MAX_GAP:
             self._blame(step).corrupt += 1
@@ -72,13 +80,18 @@ class Ledger:
             self.entry(max(step, self._oldest)).duplicate += 1
             return False
 
-        origin, lost, history, step_time = protocol.STATUS.unpack_from(frame, protocol.HEADER.size)
+        status = protocol.STATUS.unpack_from(frame, protocol.HEADER.size)
+        origin, lost, history, step_time, fingerprint, tuned_at, changes = status
         if step > self.newest:
             if step > self.newest + 1 or origin != self._origin:
-                self._follow_gap(step, origin, lost, history)
-            self.newest, self._lost = step, lost
+                start = self._follow_start(step, origin)
+                self._follow_tuning(range(start, step), fingerprint, tuned_at, changes)
+                self._follow_inputs(start, step, lost, history)
+            if fingerprint != self.fingerprint:
+                self.replaced.append(self.fingerprint)
+            self.newest, self._lost, self.fingerprint, self._changes = step, lost, fingerprint, changes
         entry = self.entries[step]
-        entry.answered, entry.looked, entry.step_time = now, looked, step_time
+        entry.answered, entry.looked, entry.step_time, entry.fingerprint = now, looked, step_time, fingerprint
         entry.output = frame[protocol.HEADER.size + protocol.STATUS.size : -protocol.CRC.size]
         entry.received, entry.lost = bool(history & 1), not history & 1
         entry.followed &= not self.blind
@@ -109,16 +122,26 @@ class Ledger:
             claimed = next(unblamed, max(self.next - 1, self._oldest))
         return self.entry(claimed)
 
-    def _follow_gap(self, step: int, origin: int, lost: int, history: int) -> None:
-        """Work out the steps between the newest answer and this one."""
-        start = self.newest + 1
-        if origin != self._origin:
-            start = min(max(origin, start), step)
-            entry = self.entry(start)
-            entry.cold, entry.reset = True, self._origin is not None and not self.blind
-            self.rebooted = entry.reset
-            self._origin, self._lost, self.blind = origin, 0, False
+    def _follow_start(self, step: int, origin: int) -> int:
+        """The first step after the newest answer that has a bearing on this one."""
+        if origin == self._origin:
+            return self.newest + 1
+        start = min(max(origin, self.newest + 1), step)
+        entry = self.entry(start)
+        entry.cold, entry.reset = True, self._origin is not None and not self.blind
+        self.rebooted = entry.reset
+        self._origin, self._lost, self._changes, self.blind = origin, 0, 0, False
+        return start
 
+    def _follow_tuning(self, gap: range, fingerprint: int, tuned_at: int, changes: int) -> None:
+        """Work out the parameters of unanswered steps. An answer tells only of the latest change."""
+        if gap and changes - self._changes > (0 if self.entry(gap.start).cold else 1):
+            self.blind = True
+        for each in gap:
+            self.entry(each).fingerprint = fingerprint if each >= tuned_at else self.fingerprint
+
+    def _follow_inputs(self, start: int, step: int, lost: int, history: int) -> None:
+        """Work out which of the steps from `start` to this one had their inputs."""
         told = range(max(start, step + 1 - protocol.HISTORY_STEPS), step + 1)
         fates = {each: bool(history >> (step - each) & 1) for each in told}
         untold = range(start, told.start)

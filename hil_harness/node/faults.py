@@ -1,8 +1,8 @@
-"""Seeded faults: where they fall, and how they are put into the gaze and the link."""
+"""Seeded faults: where they fall, and how they are put into the inputs and the link."""
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from heapq import heappop, heappush
 
@@ -10,14 +10,21 @@ import numpy as np
 
 from mercygen.errors import InputError
 from mercygen.hil_harness.links import Link
+from mercygen.hil_harness.node.sensor_faults import SENSOR_FAULTS, Sensor
+from mercygen.hil_harness.node.stimulus import Stretch
 from mercygen.hil_harness.options import MILLISECOND, SECOND, Pace, round_trip_budget
-from mercygen.hil_harness.stimulus import Stretch
+from mercygen.language.tree import Unit
+from mercygen.project.tables.base import set_keys
 from mercygen.project.tables.replay import Fault, ReplayOptions
 from mercygen.wire import protocol
 
-IN_GAZE = ("dropout", "freeze", "outlier")
 MAX_FAULTS = 10_000
-_KEYS = {"frames": ("loss", "corruption"), "delay_ms": ("delay",), "size": ("outlier",)}
+_KEYS = {
+    "frames": ("loss", "corruption"),
+    "delay_ms": ("delay",),
+    "size": ("outlier",),
+    "inputs": SENSOR_FAULTS,
+}
 
 
 @dataclass(frozen=True)
@@ -28,12 +35,21 @@ class Injection:
     start: int
     stop: int
     delay: int
+    sensor: Sensor | None
 
 
-class Plan:
+class FaultPlan:
     """The faults of one replay. They never overlap, so that each finding has one cause."""
 
-    def __init__(self, faults: Sequence[Fault], options: ReplayOptions, pace: Pace, steps: int) -> None:
+    def __init__(
+        self,
+        faults: Sequence[Fault],
+        options: ReplayOptions,
+        pace: Pace,
+        steps: int,
+        unit: Unit,
+        tuned_at: Collection[int],
+    ) -> None:
         self.injections: list[Injection] = []
         self.random = np.random.default_rng(options.seed)
         self._starts: list[int] = []
@@ -44,42 +60,36 @@ class Plan:
             delay = delay if fault.delay_ms is None else round(fault.delay_ms * MILLISECOND)
             _check(fault, delay, options)
             length = max(1, round((fault.duration or 0) * pace.rate))
+            sensor = Sensor(fault, unit) if fault.kind in SENSOR_FAULTS else None
             for _ in range(fault.count):
                 start = self._place(fault, length, pace.rate, steps)
+                if fault.frames == "parameters" and not any(start <= at < start + length for at in tuned_at):
+                    raise InputError(f"Bad fault: give the {fault.kind} of parameters the `at` of a change.")
                 index = bisect_right(self._starts, start)
                 self._starts.insert(index, start)
-                self.injections.insert(index, Injection(fault, start, min(start + length, steps), delay))
+                self.injections.insert(
+                    index, Injection(fault, start, min(start + length, steps), delay, sensor)
+                )
 
     def at(self, step: int) -> Injection | None:
         index = bisect_right(self._starts, step) - 1
         return self.injections[index] if index >= 0 and step < self.injections[index].stop else None
 
     def is_silenced(self, step: int) -> bool:
-        injection = self.at(step)
-        return injection is not None and injection.fault.kind in ("loss", "corruption")
+        """Whether a fault keeps the step from being answered."""
+        if not self.injections or (injection := self.at(step)) is None:
+            return False
+        return injection.fault.kind in ("loss", "corruption") and injection.fault.frames != "parameters"
 
     def disturb(self, stretch: Stretch) -> Stretch:
-        """The stretch with the tracker's faults in it."""
-        here = [
-            each
-            for each in self.injections
-            if each.fault.kind in IN_GAZE and each.start < stretch.end and each.stop > stretch.first
-        ]
-        gaze = stretch.x + 1j * stretch.y if here else np.zeros(0, complex)
-        seen = np.flatnonzero(np.isfinite(gaze))
-        if not len(seen):
-            return stretch
-        extent = float(np.hypot(np.ptp(gaze[seen].real), np.ptp(gaze[seen].imag))) or 1.0
-        for each in here:
-            start = max(each.start - stretch.first, 0)
-            hit = gaze[start : each.stop - stretch.first]
-            last = gaze[seen[max(int(np.searchsorted(seen, start)) - 1, 0)]]
-            if each.fault.kind == "outlier":
-                directions = np.exp(2j * np.pi * self.random.random(len(hit)))
-                hit[:] = np.where(np.isfinite(hit), hit, last) + (each.fault.size or 3 * extent) * directions
-            else:
-                hit[:] = last if each.fault.kind == "freeze" else np.nan
-        return replace(stretch, x=gaze.real, y=gaze.imag)
+        """The stretch with the sensors' faults in it."""
+        inputs = stretch.inputs
+        for each in self.injections:
+            if each.sensor and each.start < stretch.end and each.stop > stretch.first:
+                inputs = inputs.copy() if inputs is stretch.inputs else inputs
+                rows = slice(max(each.start - stretch.first, 0), each.stop - stretch.first)
+                each.sensor.disturb(inputs, stretch.inputs, rows, self.random)
+        return replace(stretch, inputs=inputs)
 
     def _place(self, fault: Fault, length: int, rate: float, steps: int) -> int:
         # Free stretches of steps, each as its first start and its last.
@@ -106,9 +116,8 @@ class Plan:
 
 
 def _check(fault: Fault, delay: int, options: ReplayOptions) -> None:
-    plain = Fault(kind=fault.kind)
     for key, kinds in _KEYS.items():
-        if fault.kind not in kinds and getattr(fault, key) != getattr(plain, key):
+        if fault.kind not in kinds and key in set_keys(fault):
             raise InputError(f"Bad fault: `{key}` belongs to {' or '.join(kinds)}, not to {fault.kind}.")
     if fault.at is not None and fault.count > 1:
         raise InputError("Bad fault: give `at` for one in its place, or `count` for several at random.")
@@ -121,20 +130,26 @@ def _check(fault: Fault, delay: int, options: ReplayOptions) -> None:
 class FaultyLink(Link):
     """A link with the plan's faults on it. The checks behind it are not told."""
 
-    def __init__(self, link: Link, plan: Plan) -> None:
+    def __init__(self, link: Link, plan: FaultPlan) -> None:
         self._link, self._plan = link, plan
         self._ready: deque[bytes] = deque()
         self._held: list[tuple[int, bytes]] = []
+        self._next = 0  # the step that parameters are sent for
 
     def now(self) -> int:
         return self._link.now()
 
     def send(self, frame: bytes) -> None:
         _, kind, step = protocol.header(frame)
-        injection = self._plan.at(step) if kind == protocol.INPUT else None
-        if injection and injection.fault.kind == "reset":
-            self._link.send(protocol.encode(protocol.RESET, step))
-        for passed in self._disturb(frame, injection, "input"):
+        passing = [frame]
+        if kind == protocol.INPUT:
+            self._next, injection = step + 1, self._plan.at(step)
+            if injection and injection.fault.kind == "reset":
+                self._link.send(protocol.encode(protocol.RESET, step))
+            passing = self._disturb(frame, injection, "input")
+        elif kind == protocol.TUNE and protocol.payload(frame):
+            passing = self._disturb(frame, self._plan.at(self._next), "parameters")
+        for passed in passing:
             self._link.send(passed)
 
     def receive(self, until: int) -> bytes | None:

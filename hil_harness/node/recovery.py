@@ -10,8 +10,9 @@ from mercygen.hil_harness.node.follower import Follower
 from mercygen.hil_harness.node.judge import JudgedSteps
 from mercygen.hil_harness.node.stimulus import Stretch
 from mercygen.hil_harness.result import FaultOutcome, Replay
-from mercygen.language.gaze import label_field
+from mercygen.language.gaze import STATUS, beside_label, label_field
 from mercygen.language.model import Model
+from mercygen.language.scalars import BOOL
 from mercygen.verify.bits import differing
 from mercygen.wire.protocol import wire_dtype
 
@@ -38,13 +39,14 @@ class Recovery:
         self._result, self._injections = result, plan.injections
         self._twin = Follower(model, result.reference) if plan.injections else None
         outputs = model.unit.output.fields
-        decisive = (
-            [label]
-            if (label := label_field(model.unit))
-            else [each for each in outputs if not each.type.is_real]
-        )
+        label = label_field(model.unit)
+        decisive = [
+            each
+            for each in outputs
+            if each == label or (each.type == BOOL if label else not each.type.is_real)
+        ]
         self._decisions = [each.name for each in decisive or outputs]
-        self._status = next((each for each in outputs if each.name.rpartition(".")[2] == "status"), None)
+        self._status = beside_label(model.unit, STATUS) or model.unit.output.get(STATUS)
         self._starts = np.array([each.start for each in plan.injections])
         self._right_from = [each.stop for each in plan.injections]
         self._back_at: dict[int, int] = {}  # the first step after each reset

@@ -11,7 +11,8 @@ import numpy as np
 
 from mercygen.errors import InputError
 from mercygen.hil_harness.result import Replay
-from mercygen.language.model import Model, plain
+from mercygen.language.model import Model
+from mercygen.language.scalars import plain
 from mercygen.project.settings import Settings, dotted
 from mercygen.project.tables.replay import TimedChange
 from mercygen.wire.protocol import PIECE_BYTES, wire_dtype
@@ -132,7 +133,7 @@ def timed_changes(table: Sequence[TimedChange], rate: float, steps: int) -> Chan
 
 
 def plain_values(values: Mapping[str, Any]) -> dict[str, object]:
-    return {name: list(map(plain, value)) if value.ndim else plain(value) for name, value in values.items()}
+    return {name: plain(value) for name, value in values.items()}
 
 
 def listed(values: Mapping[str, object]) -> str:

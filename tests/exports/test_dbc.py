@@ -1,10 +1,17 @@
 import ctypes
+import re
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from mercygen import load_settings
+from mercygen.project.models import load_model
 from mercygen.wire.can_frames import Received, Receiver, checksum, describe_bus
 
+MANUAL = Path(__file__).parents[2] / "docs/can.md"
 BUSES = [
     ("default", {}),
     ("double", {}),
@@ -85,8 +92,12 @@ def random_values(message, random):
             low, high = field.range or (-1e30, 1e30)
             choices = [low, high, random.uniform(low, high)]
         else:
-            low, high = map(int, field.range or (0, 1 if dtype.kind == "b" else np.iinfo(dtype).max))
-            choices = [low, high, random.integers(low, high, dtype=np.uint64, endpoint=True)]
+            low, high = map(int, field.range or (field.type.limits if field.type.is_integer else (0, 1)))
+            choices = [
+                low,
+                high,
+                random.integers(low, high, dtype=np.int64 if low < 0 else np.uint64, endpoint=True),
+            ]
         values[field.name] = dtype.type(choices[random.integers(3)])
     return values
 
@@ -209,3 +220,43 @@ def test_bad_settings_are_refused(cli, tmp_path, table, reason):
     assert outcome.status == 2
     assert reason in outcome.err
     assert not (tmp_path / "gen").exists()
+
+
+@pytest.mark.parametrize(("can", "switch"), [({"fd": True}, 1), ({"fd": True, "bit_rate_switch": False}, 0)])
+def test_the_database_and_the_header_say_whether_the_bit_rate_switches(generated, can, switch):
+    cantools = pytest.importorskip("cantools")
+    folder = generated("default", "dbc", **can).folder
+    messages = cantools.database.load_file(folder / "mercy.dbc", strict=True).messages
+    assert {message.dbc.attributes["CANFD_BRS"].value for message in messages} == {switch}
+    assert f"MERCY_CAN_BIT_RATE_SWITCH {switch}\n" in (folder / "mercy_can.h").read_text("utf-8")
+    assert "CANFD_BRS" not in (generated("default", "dbc").folder / "mercy.dbc").read_text("cp1252")
+
+
+def test_prefixes_have_their_own_identifiers_or_refuse_each_others_frames():
+    model = load_model(load_settings())
+    prefixes = ["mercy", "left", "right", "driver", "passenger", *(f"seat{n}" for n in range(30))]
+    buses = {prefix: describe_bus(replace(model, prefix=prefix), load_settings()) for prefix in prefixes}
+    assert buses["mercy"].base_id == 0x300
+    assert buses["left"].base_id != buses["right"].base_id
+    sharing = [
+        pair for pair in combinations(buses.values(), 2) if abs(pair[0].base_id - pair[1].base_id) < 32
+    ]
+    assert sharing  # there are more of them than blocks
+    for one, other in sharing:
+        frames = one.input.pack({"x": 1, "y": 2, "valid": True, "RESTART": False}, 0)
+        assert {Receiver(other.input).take(*frame) for frame in frames} == {Received.CORRUPT}
+
+
+def test_the_manual_shows_what_generate_says_of_a_prefix(cli):
+    notice = (
+        cli("generate", "--prefix", "left", "--export", "dbc").out.partition("The prefix")[2].splitlines()[0]
+    )
+    assert "CAN identifiers" in notice and notice in MANUAL.read_text("utf-8")
+
+
+def test_the_manuals_example_builds(generated, cc):
+    code = generated("default", "dbc")
+    (example,) = re.findall(r"```c\n(.*?)```", MANUAL.read_text("utf-8"), re.S)
+    files = code.sources(code.model, "_can.h", "_can.c")
+    files["unit.c"] = f"{example}void can_send(const mercy_can_frame *frame) {{ (void)frame; }}\n"
+    assert cc.build(files, cc.library_flags(["-std=c89", "-Wall", "-Wextra", "-Werror"]), ".so").is_file()

@@ -233,6 +233,20 @@ def test_a_node_that_dies_leaves_the_report_so_far(edited, drive, target, starte
     assert "stopped answering after 40 steps" in result.error and "status 7" in result.error
 
 
+@pytest.mark.parametrize("switch", [True, False])
+def test_both_ends_switch_the_bit_rate_as_configured(drive, tmp_path, switch):
+    import can
+
+    code = generate(tmp_path, load_settings(can={"fd": True, "bit_rate_switch": switch}))
+    with Targets(code) as targets:
+        link = targets.open("loopback-can")
+        with can.Bus(link._bus.channel_id, "virtual") as tap:
+            assert replay(drive, code, target=link, speed=0, duration=0.2).passed
+            traffic = list(iter(lambda: tap.recv(0), None))
+    assert {0x300, 0x305} <= {each.arbitration_id for each in traffic}
+    assert {(each.is_fd, each.bitrate_switch) for each in traffic} == {(True, switch)}
+
+
 def test_the_bus_carries_the_messages_of_the_dbc(drive, tmp_path):
     import can
     import cantools

@@ -25,7 +25,7 @@ from mercygen.cli import (
     study,
     verify,
 )
-from mercygen.cli.stopping import fail_reports_of, stopping_like_ctrl_c
+from mercygen.cli.stopping import failing_untouched_reports, stopping_like_ctrl_c
 from mercygen.errors import MercygenError, message_of
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -71,13 +71,9 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot take every name in a log
     arguments = sys.argv[1:] if arguments is None else arguments
-    with stopping_like_ctrl_c():
+    with stopping_like_ctrl_c(), failing_untouched_reports(arguments):
         try:
             app(args=arguments, prog_name="mercygen")
         except (MercygenError, OSError) as error:
             print(f"error: {message_of(error)}", file=sys.stderr)
             sys.exit(BAD_INPUT)
-        except SystemExit as stop:
-            if stop.code == BAD_INPUT and not isinstance(stop.__context__, typer.Exit):
-                fail_reports_of(arguments, f"The command line was refused: {stop.__context__}")
-            raise

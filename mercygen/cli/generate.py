@@ -26,6 +26,8 @@ def command(
 ) -> None:
     """Write fixed-step, allocation-free C, with a CMake project, an example and a self-test."""
     from mercygen.generation import generate
+    from mercygen.generation.exports import tables_used
+    from mercygen.wire.can_frames import identifier_notice
 
     settings = options.settings_from(
         config,
@@ -41,4 +43,6 @@ def command(
     print(f"Generated {code.model.name} ({settings.dtype}, {settings.rate:g} Hz) in {output}:")
     for name in code.manifest.files:
         print(f"  {name}")
+    if "can" in tables_used(export or []) and (notice := identifier_notice(code.model, settings)):
+        print(notice)
     print(f"Next: mercygen verify {output}")

@@ -4,7 +4,7 @@ import argparse
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 CHECKS = ("verify", "replay", "diff")
@@ -36,14 +36,30 @@ def stopping_like_ctrl_c() -> Iterator[None]:
             sys.exit(_KILLED_BY + received[0])
 
 
-def fail_reports_of(arguments: list[str], why: str) -> None:
-    """A check whose options are wrong never runs, and must not leave its last pass standing either."""
-    if not arguments or arguments[0] not in CHECKS:
-        return
-    from mercygen.report.failure import write_failure
-
+@contextmanager
+def failing_untouched_reports(arguments: list[str]) -> Iterator[None]:
+    """A check can end before it has started: at a bad option, or at a signal while its libraries load."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for flag in ("--json", "--junit", "--html"):
         parser.add_argument(flag, type=Path, nargs="?")
-    reports, _ = parser.parse_known_args(arguments)
-    write_failure(arguments[0], why, reports.json, reports.junit, reports.html)
+    is_check = bool(arguments) and arguments[0] in CHECKS
+    reports = list(vars(parser.parse_known_args(arguments if is_check else [])[0]).values())
+    before = list(map(_stamp, reports))
+    try:
+        yield
+    except BaseException as error:
+        untouched = [path if _stamp(path) == was else None for path, was in zip(reports, before, strict=True)]
+        if any(untouched) and not (isinstance(error, SystemExit) and not error.code):
+            from mercygen.report.failure import write_failure
+
+            cause = error.__context__ if isinstance(error, SystemExit) else error
+            write_failure(arguments[0], f"The run did not start. {cause or ''}".strip(), *untouched)
+        raise
+
+
+def _stamp(path: Path | None) -> tuple[int, int] | None:
+    """Changes when the file is replaced."""
+    with suppress(OSError):
+        if path and (status := path.stat()):
+            return status.st_ino, status.st_mtime_ns
+    return None

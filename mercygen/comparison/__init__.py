@@ -45,9 +45,6 @@ def diff(
         budget.tolerance,
     )
     comparison.not_checked = dict(_left_out(before, after, pairs))
-    for name in compared:
-        if name not in comparison.limits:
-            comparison.not_checked[name] = f"It follows the labels. To judge it, add --budget {name}=PERCENT."
     if budget.percent is None and not budget.percent_of:
         comparison.failures = [f"{after.code.folder} has no output {name}." for name in _gone(before, pairs)]
 
@@ -56,6 +53,9 @@ def diff(
         progress(path.name, done, len(paths))
         comparison.logs.append(log := _compare_log(path, comparer))
         log.failures += _over_budget(log, comparison)
+    for name in compared:
+        if name not in comparison.limits and comparison.changed(name):
+            comparison.not_checked[name] = f"It changed. To judge it, add --budget {name}=PERCENT."
     return comparison
 
 

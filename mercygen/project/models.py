@@ -56,4 +56,10 @@ def load_companions(settings: Settings) -> list[Model]:
 
 def load_models(settings: Settings) -> list[Model]:
     """The model, and then its companions."""
-    return [load_model(settings), *load_companions(settings)]
+    models = [load_model(settings), *load_companions(settings)]
+    for name, table in (("events", settings.events), ("camera", settings.camera)):
+        if table and not has_gaze(models[0].unit):
+            raise InputError(
+                f"[{name}] would have no effect, because {models[0].name} takes no gaze. Remove it."
+            )
+    return models

@@ -52,12 +52,13 @@ def write_failure(command: str, why: str, json: Path | None, junit: Path | None,
 
 
 def is_our_report(path: Path) -> bool:
+    """An empty file, as `mktemp` makes, counts as one."""
     if not path.is_file() or path.name == MANIFEST:
         return False
     with path.open("rb") as file:
         start = file.read(_PEEK_BYTES)
         file.seek(max(0, path.stat().st_size - _PEEK_BYTES))
-        return bool(_OUR_START.match(start) or _OUR_END.search(file.read()))
+        return bool(not start or _OUR_START.match(start) or _OUR_END.search(file.read()))
 
 
 def _reason(error: BaseException) -> str:

@@ -74,7 +74,7 @@ def test_a_budget_holds_to_the_step_and_says_what_it_leaves_out(run):
     _, result = run("old", "new")
     exact, under = (100 * (result["changed_labels"] - fewer) / result["steps"] for fewer in (0, 0.5))
     outcome, result = run("old", "new", "--budget", exact)
-    assert outcome.status == 0 and set(result["not_checked"]) == {"threshold", "speed", "events"}
+    assert outcome.status == 0 and set(result["not_checked"]) == {"threshold", "events"}
     assert run("old", "new", "--budget", under)[0].status == 1
     assert run("old", "new", "--budget", exact, "--budget", "events=0")[0].status == 1
     assert run("old", "new", "--budget", exact, "--tolerance", "threshold=0")[0].status == 1

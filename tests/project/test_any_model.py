@@ -65,7 +65,7 @@ def test_the_self_test_sees_the_far_end_of_a_large_state(cli):
     Path("counter.py").write_text(COUNTER)
     cli("generate", "--model", "counter.py")
     source = Path("gen/mercy.c")
-    source.write_text(source.read_text().replace("i < 65536u", "i < 65535u", 1))
+    source.write_text(source.read_text().replace("i < 0x00010000u", "i < 0xFFFFu", 1))
     assert not self_test_passes()
 
 

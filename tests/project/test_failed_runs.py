@@ -7,6 +7,7 @@ import signal
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -54,11 +55,25 @@ def test_a_broken_build_replaces_the_passing_reports(cli, command):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize(("more", "why"), [(["--no-such-option"], "refused"), ([], "not generated code")])
+@pytest.mark.parametrize(
+    ("more", "why"), [(["--no-such-option"], "No such option"), ([], "not generated code")]
+)
 def test_a_check_that_never_starts_replaces_them_too(cli, command, more, why):
     write_a_pass()
     assert cli(*COMMANDS[command], *more, *OPTIONS).status == 2
     assert_all_failed(why)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ImportError])
+def test_so_does_one_that_stops_while_its_libraries_load(cli, monkeypatch, error):
+    def stop(*arguments):
+        raise error
+
+    write_a_pass()
+    monkeypatch.setattr("mercygen.report.failure.reporting", stop)
+    with suppress(ImportError):
+        cli(*COMMANDS["diff"], *OPTIONS)
+    assert_all_failed("did not start")
 
 
 def test_asking_for_help_leaves_them(cli):

@@ -1,8 +1,5 @@
 """`--export a2l`: the ASAP2 description, the C of the instance that it describes, and its values as DCM."""
 
-from collections.abc import Sequence
-from itertools import groupby
-
 import numpy as np
 
 from mercygen.codegen.c_text import literal
@@ -10,7 +7,8 @@ from mercygen.codegen.render import render
 from mercygen.exports.dcm import dcm_file
 from mercygen.exports.text import bounds, one_line
 from mercygen.language.model import Model
-from mercygen.language.tree import U8, U32, Field
+from mercygen.language.scalars import U8, U32
+from mercygen.language.tree import Field, Part, Struct
 from mercygen.project.settings import Settings
 
 MAX_TEXT_BYTES = 255
@@ -52,7 +50,7 @@ def export(kind: str, model: Model, settings: Settings) -> dict[str, str | bytes
 
 def c_files(model: Model) -> dict[str, str]:
     """The one instance that a calibration tool and the rig's node both tune."""
-    defaults = "\n".join(_initializer(model, model.unit.params.fields, 0))
+    defaults = "\n".join(_initializer(model, model.unit.params))
     context = {"restart": RESTART, "check": _check(model), "defaults": defaults}
     return {
         f"{model.prefix}_calibration.{suffix}": render(f"a2l/calibration.{suffix}.j2", model, **context)
@@ -61,26 +59,28 @@ def c_files(model: Model) -> dict[str, str]:
 
 
 def _check(model: Model) -> Field:
-    codes = ("OK", *(f"BAD_{field.name.upper()}" for field in model.unit.params.fields))
+    codes = ("OK", *(f"BAD_{field.identifier.upper()}" for field in model.unit.params.fields))
     doc = "Which parameter is out of range. Until none is, no change takes effect."
     return Field("CHECK", U32, doc, choices=codes)
 
 
-def _initializer(model: Model, fields: Sequence[Field], depth: int) -> list[str]:
-    """The members of a struct in order, since C89 cannot name them. A part has braces of its own."""
-    indent, lines = 8 + 4 * depth, []
-    for name, group in groupby(fields, lambda field: field.name.split(".")[depth]):
-        members = list(group)
-        if members[0].name.count(".") > depth:
-            margin = " " * indent
-            lines += [f"{margin}{{ /* {name} */", *_initializer(model, members, depth + 1), f"{margin}}},"]
+def _initializer(model: Model, struct: Struct, path: str = "") -> list[str]:
+    """The members of a struct in order, since C89 cannot name them. An empty one has a filler."""
+    lines = []
+    for member in struct.members:
+        if isinstance(member, Part):
+            inner = _initializer(model, member.type, f"{path}{member.name}.")
+            lines += [f"{{ /* {member.name} */", *(f"    {line}" for line in inner), "},"]
+            continue
+        texts = [
+            literal(value, model.prefix) for value in np.atleast_1d(model.parameters[path + member.name])
+        ]
+        if member.length:
+            rows = (", ".join(texts[start : start + 6]) for start in range(0, len(texts), 6))
+            lines += [f"{{ /* {member.name} */", *(f"    {row}," for row in rows), "},"]
         else:
-            values = np.atleast_1d(model.parameters[members[0].name])
-            texts = [literal(value, model.prefix) for value in values]
-            rows = [", ".join(texts[start : start + 6]) for start in range(0, len(texts), 6)]
-            text = "{" + f",\n{' ' * (indent + 1)}".join(rows) + "}" if members[0].length else rows[0]
-            lines.append(f"{' ' * indent}{text}, /* {name} */")
-    return lines or [" " * indent + "0"]
+            lines.append(f"{texts[0]}, /* {member.name} */")
+    return lines or ["0u"]
 
 
 def _linked(owner: str, fields: tuple[Field, ...]) -> dict[str, Field]:

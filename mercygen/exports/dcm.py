@@ -4,7 +4,8 @@ import numpy as np
 
 from mercygen.codegen.render import render
 from mercygen.exports.text import one_line
-from mercygen.language.model import Model, plain
+from mercygen.language.model import Model
+from mercygen.language.scalars import plain
 from mercygen.language.tree import Field
 
 MAX_TEXT_LENGTH = 255  # as in the A2L

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from mercygen.errors import InputError, unknown
 from mercygen.exports.a2l import RESTART
-from mercygen.language.model import Model, plain
-from mercygen.language.structs import convert
+from mercygen.language.model import Model
+from mercygen.language.scalars import BOOL, convert, plain
 from mercygen.language.tree import Field
 
 Number = bool | int | float
@@ -140,7 +140,7 @@ def _letters(unit: str) -> str:
 
 def _number(word: str, parameter: Field) -> Number:
     """Tools write every number with decimals, and a choice or a flag as a number or by its name."""
-    text, is_flag = word.strip('"').strip(), parameter.type.name == "bool"
+    text, is_flag = word.strip('"').strip(), parameter.type == BOOL
     names = ("FALSE", "TRUE") if is_flag else tuple(name.upper() for name in parameter.choices)
     if text.upper() in names:
         text = str(names.index(text.upper()))
@@ -159,4 +159,5 @@ def _checked(number: Number, parameter: Field) -> Number:
     if parameter.range and not parameter.allows(value):
         low, high = map(plain, parameter.range)
         raise ValueError(f"{plain(value)} is outside {low} to {high} {parameter.unit}".rstrip())
-    return plain(value)
+    checked: Number = plain(value)
+    return checked

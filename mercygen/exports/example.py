@@ -1,15 +1,16 @@
 """The example program of a generated folder."""
 
 from mercygen.codegen.render import render
+from mercygen.language.gaze import VALID, X, Y, label_field
 from mercygen.language.model import Model
-
-_GAZE_INPUTS = 3
 
 
 def example_source(model: Model, events: Model | None) -> str:
-    return render("c/gaze_example.c.j2" if printed_events(model, events) else "c/example.c.j2", model)
+    if printed_events(model, events):
+        return render("c/gaze_example.c.j2", model, labelled=label_field(model.unit))
+    return render("c/example.c.j2", model)
 
 
 def printed_events(model: Model, events: Model | None) -> Model | None:
     """A classifier with no input but its gaze prints its events. Any other model prints its outputs."""
-    return events if len(model.unit.inputs) == _GAZE_INPUTS else None
+    return events if [field.name for field in model.unit.inputs] == [X, Y, VALID] else None

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from mercygen.exports.text import bounds, explained, one_line
-from mercygen.language.model import Model, plain
-from mercygen.language.tree import BOOL, SCALARS, Field, Unit
+from mercygen.language.gaze import VALID, has_gaze
+from mercygen.language.model import Model
+from mercygen.language.scalars import BOOL, FLOAT64, plain
+from mercygen.language.tree import Field, Unit
 
 _INTEGERS = [f"{sign}Int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "U")]
 TYPES = {
@@ -38,6 +40,10 @@ class Variable:
         return f"{name}[{self.element}]" if self.element else name
 
     @property
+    def c_name(self) -> str:
+        return f"{self.field.identifier}__{self.half}" if self.half else self.field.identifier
+
+    @property
     def is_float(self) -> bool:
         return self.type in ("Real", "Float32", "Float64")
 
@@ -63,8 +69,8 @@ class Variable:
     @property
     def limits(self) -> tuple[int, int]:
         """What its storage can take of an integer that comes as a double."""
-        limits = np.iinfo(self.field.type.dtype)
-        return limits.min, min(limits.max, _WORD)
+        low, high = self.field.type.limits
+        return low, min(high, _WORD)
 
     @property
     def refusal(self) -> str:
@@ -84,9 +90,9 @@ def resting(field: Field) -> Any:
 
 
 def input_starts(unit: Unit) -> dict[str, Any]:
-    """A master that connects only the coordinates of a gaze has a tracker that never loses the eye."""
+    """What an input is while nothing is connected to it. A gaze needs only its coordinates."""
     starts = {field.name: resting(field) for field in unit.inputs}
-    return starts | {"valid": np.True_} if "valid" in starts else starts
+    return starts | {VALID: np.True_} if has_gaze(unit) else starts
 
 
 def variables(kind: str, model: Model) -> list[Variable]:
@@ -103,7 +109,7 @@ def variables(kind: str, model: Model) -> list[Variable]:
             start = tuple(map(plain, np.atleast_1d(starts.get(field.name, ()))))
             found += _parts(kind, Variable(field, _type(kind, field), causality, owner + field.name, start))
     name = "TIME" if any(each.field.name.partition(".")[0] == "time" for each in found) else "time"
-    clock = Field(name, SCALARS[np.float64], "Simulation time.", "s")
+    clock = Field(name, FLOAT64, "Simulation time.", "s")
     found.append(Variable(clock, _type(kind, clock), "independent", "time"))
     return [replace(each, reference=place) for place, each in enumerate(found, 1)]
 

@@ -58,7 +58,7 @@ def export(kind: str, model: Model, settings: Settings) -> dict[str, str | bytes
 
 def _saved_states(model: Model) -> int:
     """How many FMU states an instance has room for: fewer of a large model."""
-    size = model.unit.state.dtype.itemsize + model.unit.params.dtype.itemsize + 1
+    size = model.unit.state.dtype.itemsize + model.unit.params.dtype.itemsize
     return min(max(SAVED_BYTES // size, FEWEST_SAVED_STATES), MOST_SAVED_STATES)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from mercygen.codegen.render import render
 from mercygen.exports.text import one_line
-from mercygen.language.model import Model, plain
-from mercygen.language.tree import BOOL, U32, Field, Unit
+from mercygen.language.model import Model
+from mercygen.language.scalars import BOOL, U32, U64, plain
+from mercygen.language.tree import Field, Unit
 from mercygen.project.settings import Settings
 
 _CHECK = Field("CHECK", U32, "0, or the number of the first parameter that is out of range.")
@@ -25,7 +26,7 @@ class Argument:
     @property
     def is_wide(self) -> bool:
         """A 64-bit integer, which is two uint32, the low one first."""
-        return self.field.type.name == "u64"
+        return self.field.type == U64
 
     @property
     def type(self) -> str:
@@ -91,7 +92,7 @@ def interface(unit: Unit) -> Interface:
         numbered("p", *unit.params.fields),
         numbered("y", *unit.output.fields, _CHECK),
         "double" if word == 8 else "uint32",
-        sum(-(-max(size, 1) // word) for size in sizes),
+        sum(-(-size // word) for size in sizes),
     )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mercygen.language.model import plain
+from mercygen.language.scalars import plain
 from mercygen.language.tree import Field
 
 
@@ -27,7 +27,4 @@ def bounds(field: Field) -> tuple[float, float]:
         return -largest, largest
     if field.choices:
         return 0, len(field.choices) - 1
-    if field.type.is_integer:
-        limits = np.iinfo(field.type.dtype)
-        return limits.min, limits.max
-    return 0, 1
+    return field.type.limits if field.type.is_integer else (0, 1)

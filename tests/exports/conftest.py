@@ -18,6 +18,8 @@ from mercygen.project.settings import load_settings
 from mercygen.toolchain.compiler import LIBRARY_SUFFIX, find_compiler, zig
 
 AWKWARD = Path(__file__).with_name("awkward_model.py")
+TABLES = AWKWARD.with_name("tables_model.py")
+SAMPLES = Path(__file__).parents[1] / "sample_models"
 LONG_PREFIX = "Driver_monitor_front_lef"
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wstrict-prototypes", "-Werror"]
 
@@ -35,8 +37,8 @@ def kind(request):
 
 
 @pytest.fixture(scope="session")
-def generated(tmp_path_factory):
-    """The generated code of a named configuration, with one export."""
+def settings_of(tmp_path_factory):
+    """The settings of a named configuration."""
     user = tmp_path_factory.mktemp("model") / "limit.py"
     user.write_text(USER_MODEL, "utf-8")
     configurations = {
@@ -45,12 +47,22 @@ def generated(tmp_path_factory):
         "user": {"model": user, "prefix": "eye", "rate": 60.0},
         "awkward": {"model": AWKWARD},
         "awkward-double": {"model": AWKWARD, "dtype": "float64", "prefix": LONG_PREFIX, "rate": 2000.0},
+        "tables": {"model": TABLES},
+        "tables-double": {"model": TABLES, "dtype": "float64"},
+        "controller": {"model": SAMPLES / "controller.py"},
+        "glances": {"model": SAMPLES / "glances.py"},
+        "mercy-events": {"algorithm": "mercy-events"},
     }
+    return lambda name, **more: load_settings(**configurations[name], **more)
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory, settings_of):
+    """The generated code of a named configuration, with one export."""
 
     @cache
     def code(name, kind, **can):
-        settings = load_settings(**configurations[name], can=can)
-        return generate(tmp_path_factory.mktemp(kind), settings, [kind])
+        return generate(tmp_path_factory.mktemp(kind), settings_of(name, can=can), [kind])
 
     return code
 

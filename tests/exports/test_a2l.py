@@ -9,10 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mercygen.verify.exports.trial import STEPS, in_python, sample_inputs
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the addresses from an ELF file")
 
+MODELS = ["default", "user", "awkward-double", "controller", "glances", "mercy-events", "tables"]
 RESOLVE = ["--strict", "--update", "ADDRESSES", "--update-mode", "STRICT", "--elffile"]
-TYPES = {"UBYTE": "u1", "ULONG": "u4", "A_UINT64": "u8", "FLOAT32_IEEE": "f4", "FLOAT64_IEEE": "f8"}
+TYPES = {"UBYTE": "u1", "UWORD": "u2", "ULONG": "u4", "A_UINT64": "u8", "FLOAT32_IEEE": "f4"}
+TYPES |= {"SBYTE": "i1", "SWORD": "i2", "SLONG": "i4", "FLOAT64_IEEE": "f8"}
 
 
 @pytest.fixture
@@ -42,31 +46,31 @@ class Unit:
         text = re.sub(r'"(\\.|[^"\\])*"', '""', (folder / "resolved.a2l").read_text("utf-8-sig"))
         self.memory, self.kinds = {}, {}
         for kind, name, body in re.findall(
-            r"/begin (CHARACTERISTIC|MEASUREMENT) \w+\.(\w+)(.*?)/end", text, re.S
+            r"/begin (CHARACTERISTIC|MEASUREMENT) \w+\.([\w.]+)(.*?)/end", text, re.S
         ):
             dtype = np.dtype(TYPES[re.search("|".join(TYPES), body)[0]])
             address = base + int(re.search(r"0x\w+", body)[0], 16)
-            self.memory[name] = np.frombuffer((ctypes.c_char * dtype.itemsize).from_address(address), dtype)
+            size = dtype.itemsize * int((re.findall(r"MATRIX_DIM (\d+)", body) or [1])[0])
+            self.memory[name] = np.frombuffer((ctypes.c_char * size).from_address(address), dtype)
             self.kinds[name] = kind
 
     def initialize(self):
         return self.library[f"{self.model.prefix}_calibration_init"]()
 
-    def check_run(self, gaze, expected, part=slice(None)):
-        real = np.ctypeslib.as_ctypes_type(self.model.unit.real.dtype)
+    def check_run(self, arrays, expected, part=slice(None)):
         step = self.library[f"{self.model.prefix}_calibration_step"]
         inputs = {
-            name: values.astype(self.memory[name].dtype)
-            for name, values in zip(("x", "y", "valid"), gaze, strict=True)
+            field.name: values.astype(self.memory[field.name].dtype)
+            for field, values in zip(self.model.unit.inputs, arrays, strict=True)
         }
-        for index in range(len(gaze[0]))[part]:
-            step(real(gaze[0][index]), real(gaze[1][index]), ctypes.c_bool(bool(gaze[2][index])))
+        for index in range(len(arrays[0]))[part]:
+            step(*(np.ctypeslib.as_ctypes_type(each.dtype)(each[index].item()) for each in inputs.values()))
             for name, values in (inputs | expected).items():
                 assert self.memory[name].tobytes() == values[index].tobytes(), (name, index)
 
 
-@pytest.mark.parametrize("name", ["default", "double", "user", "awkward", "awkward-double"])
-def test_it_is_valid_and_its_symbols_resolve(generated, load_c, a2ltool, tmp_path, name, gaze, reference):
+@pytest.mark.parametrize("name", MODELS)
+def test_it_is_valid_and_its_symbols_resolve(generated, load_c, a2ltool, tmp_path, name):
     code = generated(name, "a2l")
     done = a2ltool(code.folder / f"{code.model.prefix}.a2l", "--strict", "--check")
     assert done.returncode == 0
@@ -78,7 +82,8 @@ def test_it_is_valid_and_its_symbols_resolve(generated, load_c, a2ltool, tmp_pat
     for parameter, value in code.model.parameters.items():
         assert unit.memory[parameter].tobytes() == value.tobytes()
     assert unit.initialize() == 0
-    unit.check_run(gaze, reference(code.model, *gaze))
+    inputs = sample_inputs(code.model)
+    unit.check_run(list(inputs.values()), in_python(code.model, inputs, np.zeros(STEPS, bool)))
 
 
 def test_the_checker_notices_a_symbol_that_is_gone(generated, load_c, a2ltool, tmp_path):

@@ -6,15 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from mercygen.project.manifest import open_code
-from mercygen.project.tables.base import read_table
-from mercygen.project.tables.can import CanSettings
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="runs Linux programs")]
 
@@ -35,25 +32,6 @@ int main(void)
     if (!gaze_start()) return 1;
     while (scanf("%f %f %d", &x, &y, &valid) == 3) printf("%d\\n", gaze_every_40_ms(x, y, valid));
     return 0;
-}
-"""
-OVER_CAN = """
-static mercy_can_result answer;
-void can_send(const mercy_can_frame *frame)
-{
-    static mercy_can_result_receiver rig;
-    (void)mercy_can_unpack_result(&rig, frame, &answer);
-}
-#define gaze_start can_start
-static int gaze_every_40_ms(float x, float y, int valid)
-{
-    static mercy_can_gaze sample;
-    mercy_can_frame frames[MERCY_CAN_GAZE_FRAMES];
-    sample.counter++, sample.x = x, sample.y = y, sample.valid = valid;
-    mercy_can_pack_gaze(&sample, frames);
-    for (unsigned i = 0; valid && i < MERCY_CAN_GAZE_FRAMES; i++) can_received(&frames[i]);
-    can_every_40_ms();
-    return answer.out.label;
 }
 """
 
@@ -85,26 +63,14 @@ def app(cli, unpacked, gaze, reference):
 
 def test_every_example_is_run_here():
     counts = {language: len(texts) for language, texts in BLOCKS.items()}
-    assert counts == {"sh": 2, "c": 3, "cmake": 2, "python": 1, "matlab": 1, "toml": 1}
+    assert counts == {"sh": 3, "c": 2, "cmake": 2, "python": 1, "matlab": 1}
 
 
-@pytest.mark.parametrize(("index", "companion"), [(0, "self_test"), (1, "calibration"), (2, "can")])
+@pytest.mark.parametrize(("index", "companion"), [(0, "self_test"), (1, "calibration")])
 def test_c(app, cc, index, companion):
-    Path("app.c").write_text(BLOCKS["c"][index] + OVER_CAN * (companion == "can") + MAIN, "utf-8")
-    cc.run(
-        [
-            "-g",
-            "-Wall",
-            "-Werror",
-            "-Igen",
-            "app.c",
-            "gen/mercy.c",
-            f"gen/mercy_{companion}.c",
-            "-lm",
-            "-o",
-            "app",
-        ]
-    )
+    Path("app.c").write_text(BLOCKS["c"][index] + MAIN, "utf-8")
+    sources = ["app.c", "gen/mercy.c", f"gen/mercy_{companion}.c"]
+    cc.run(["-g", "-Wall", "-Werror", "-Igen", *sources, "-lm", "-o", "app"])
     app("app")
     if companion == "calibration":
         shell(BLOCKS["sh"][1])
@@ -115,7 +81,7 @@ def test_c(app, cc, index, companion):
 def test_cmake(app, require, index):
     require(shutil.which("cmake"), "cmake")
     Path("app.c").write_text(BLOCKS["c"][0] + MAIN, "utf-8")
-    Path("mercy.toml").write_text(BLOCKS["toml"][0], "utf-8")
+    Path("mercy.toml").write_text("rate = 25\n", "utf-8")
     start = "cmake_minimum_required(VERSION 3.16)\nproject(app C)\nadd_executable(app app.c)\n"
     Path("CMakeLists.txt").write_text(start + BLOCKS["cmake"][index], "utf-8")
     shell(f"cmake -S . -B build -DMERCYGEN_CHECKOUT={shlex.quote(str(CHECKOUT))}")
@@ -131,5 +97,15 @@ def test_matlab(app, octave):
     assert octave(BLOCKS["matlab"][0])["calls"][-1] == ["open_system", "untitled"]
 
 
-def test_the_table_shows_the_defaults():
-    assert read_table(tomllib.loads(BLOCKS["toml"][0])["can"], CanSettings, "") == CanSettings()
+def test_tuned_values_come_back(app, cli):
+    name, tuned = "window", 12.5
+    text = re.sub(
+        rf"(mercy.{name}\n.*?WERT) \S+",
+        rf"\1 {tuned}",
+        Path("gen/mercy.dcm").read_text(),
+        count=1,
+        flags=re.S,
+    )
+    Path("tuned.dcm").write_text(text)
+    assert cli(*shlex.split(BLOCKS["sh"][2])[1:]).status == 0
+    assert open_code("gen").model.plain_parameters[name] == tuned

@@ -92,8 +92,27 @@ def test_tuning_and_bad_parameters(generated, load_c, gaze, reference):
         assert set(rows["CHECK"]) == {check}
 
 
+@pytest.mark.parametrize("name", ["controller", "tables", "tables-double"])
+def test_the_c_of_any_model_is_strict_c89_with_the_arguments_of_the_script(generated, cc, name):
+    code = generated(name, "simulink")
+    c_types = {"single": "float", "double": "double", "boolean": "mercy_u8"}
+    c_types |= {
+        f"{sign}int{bits}": f"mercy_{sign or 'i'}{bits}" for sign in ("u", "") for bits in (8, 16, 32)
+    }
+
+    def in_c(match):
+        return f"{'const ' if match[2] in 'up' else ''}{c_types[match[1]]} {match[0].split()[1]}"
+
+    specs = specs_in((code.folder / "mercy_make_block.m").read_text("utf-8"))
+    declarations = "".join(f"{ARGUMENT.sub(in_c, spec)};\n" for spec in specs)
+    (code.folder / "both.c").write_text(f'#include "mercy_simulink.c"\n{declarations}', "utf-8")
+    cc.run(
+        ["-std=c89", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Werror", "-c", "both.c"], code.folder
+    )
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", CONFIGURATIONS)
+@pytest.mark.parametrize("name", [*CONFIGURATIONS, "controller", "glances", "tables-double"])
 def test_the_script_in_octave(generated, name, octave, tmp_path):
     code = generated(name, "simulink")
     model, prefix = code.model, code.model.prefix
@@ -117,7 +136,9 @@ def test_the_script_in_octave(generated, name, octave, tmp_path):
     numbers = {kind: [int(each[2]) for each in found if each[1] == kind] for kind in ("u", "p", "y", "work")}
     assert all(each == list(range(1, len(each) + 1)) for each in numbers.values())
     assert all(size for _, kind, _, size in found if kind == "y")
-    assert [label[0] for label in calls("port_label")] == ["input"] * 3 + ["output"] * len(numbers["y"])
+    assert [label[0] for label in calls("port_label")] == ["input"] * len(model.unit.inputs) + [
+        "output"
+    ] * len(numbers["y"])
 
     masked = calls("addParameter")
     types = [name.replace("boolean", "logical") for name, kind, *_ in found if kind == "p"]

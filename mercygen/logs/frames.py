@@ -3,10 +3,10 @@
 import io
 import logging
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -33,11 +33,13 @@ _NO_FRAMES = "that are no frames"
 _TEXT_KINDS = {
     "asc": re.compile(rb"(?m)^[ \t]*base\s+(hex|dec)\b"),
     "candump": re.compile(rb"\A\s*\(\d+\.\d+\)\s+\S+\s+[0-9A-Fa-f]+#"),
+    "screen": re.compile(rb"\A\s*(\(.+\)\s+)?\w*can\d+\s+[0-9A-F]+\s+\[\d+\]"),
     "trc": re.compile(rb"\A(;\$FILEVERSION|;#{20})"),
     "csv": re.compile(rb"\Atimestamp,arbitration_id,extended,remote,error,dlc,data\s"),
 }
-_SIGNS = (b"base", b"#", b";$", b"arbitration_id")  # far quicker to look for than the patterns
+_SIGNS = (b"base", b"can", b"#", b";$", b"arbitration_id")  # far quicker to look for than the patterns
 _WHOLE_BYTES = re.compile(r"[ #]([0-9A-Fa-f]{2})+( [RT])?$|=$")
+_EVENT = re.compile(r"\s*[-(]?\d(?!.*Start )")
 _ASC_EVENT = re.compile(r"\s*(-?\d+\.\d+)(\s.*)")
 
 
@@ -116,51 +118,74 @@ def _text_kind(data: bytes) -> str | None:
     return next((kind for kind, pattern in _TEXT_KINDS.items() if pattern.search(head)), None)
 
 
+class _Lines(io.TextIOBase):
+    """A file for python-can whose lines are made as it reads them, since a log can have gigabytes."""
+
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines = lines
+
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        return next(self._lines, "")
+
+
 def _frames_in_text(data: bytes, dropped: Counter[str]) -> Iterator["Message"]:
     import can
 
     kind = _text_kind(data)
     if kind is None:
         raise NoFramesError("It is not a CAN log.")
-    *lines, last = data.decode().split("\n")
+    if kind == "screen":
+        raise InputError("It is candump's screen output. Log with `candump -l`, which python-can reads.")
     is_decimal = kind == "asc" and re.search(rb"base\s+dec", data[:1024]) is not None
-    # A last frame that was cut within a byte would decode to another value.
-    if _WHOLE_BYTES.search(last.rstrip()) and not is_decimal:
-        lines.append(last)
-    elif re.search(r"\d[.,]\d", last):
-        dropped[CUT_OFF] += 1
-    lines = [line.rstrip() for line in lines if line.strip()]
+
+    def lines() -> Iterator[str]:
+        """Each line that could be a frame counts as none, until it has given one."""
+        for line in map(bytes.decode, io.BytesIO(data)):
+            whole = line.rstrip()
+            # A last frame that was cut within a byte would decode to another value.
+            if not line.endswith("\n") and (is_decimal or not _WHOLE_BYTES.search(whole)):
+                dropped[CUT_OFF] += bool(_EVENT.match(line))
+            elif whole:
+                dropped[_NO_FRAMES] += bool(_EVENT.match(line))
+                yield whole
+
     logging.getLogger("can.io").setLevel(logging.ERROR)  # it warns of each line that is counted here
-    frames: Iterator[Message]
-    if kind == "asc":
-        events = [event for line in lines if (event := _ASC_EVENT.match(line))]
-        is_relative = re.search(rb"timestamps\s+relative", data[:1024]) is not None
-        frames = _asc_frames(events, "dec" if is_decimal else "hex", is_relative)
-        expected = sum("Start " not in event[2] for event in events)
-    else:
-        reader: Any = {"candump": can.CanutilsLogReader, "trc": can.TRCReader, "csv": can.CSVReader}[kind]
-        frames = iter(reader(io.StringIO("\n".join(lines))))
-        expected = sum(not line.startswith((";", "timestamp")) for line in lines)
-    for frame in frames:
-        expected -= 1
+    readers: dict[str, Any] = {"candump": can.CanutilsLogReader, "trc": can.TRCReader, "csv": can.CSVReader}
+    for frame in _asc_frames(lines(), data, is_decimal) if kind == "asc" else readers[kind](_Lines(lines())):
+        dropped[_NO_FRAMES] -= 1
         yield frame
-    dropped[_NO_FRAMES] += expected
 
 
-def _asc_frames(events: list[re.Match[str]], base: str, is_relative: bool) -> Iterator["Message"]:
+def _asc_frames(lines: Iterator[str], data: bytes, is_decimal: bool) -> Iterator["Message"]:
     """python-can skips negative times and the line after a short header, and does not add up relative times.
 
     So it gets a full header, and each line's number in place of its time.
     """
     import can
 
-    times = [float(event[1]) for event in events]
+    head = data[: text.HEAD_BYTES].decode(errors="replace")
+    steps = np.diff([float(event[1]) for event in map(_ASC_EVENT.match, head.splitlines()) if event])
     # Some converters call times relative that count from the start, and so keep rising.
-    steps = np.diff(times)
-    if is_relative and (steps.min(initial=0) < 0 or np.count_nonzero(steps) <= len(steps) / 2):
-        times = list(accumulate(times))
-    header = f"base {base}  timestamps absolute\nno internal events logged\n"
-    body = "\n".join(f"{number}.0{event[2]}" for number, event in enumerate(events))
-    for frame in can.ASCReader(io.StringIO(header + body)):
-        frame.timestamp = times[int(frame.timestamp)]
-        yield frame
+    keeps_rising = steps.min(initial=0) >= 0 and np.count_nonzero(steps) > len(steps) / 2
+    is_relative = re.search(r"timestamps\s+relative", head) is not None and not keeps_rising
+    times = array("d")
+
+    def numbered() -> Iterator[str]:
+        yield from (
+            f"base {'dec' if is_decimal else 'hex'}  timestamps absolute",
+            "no internal events logged",
+        )
+        for event in filter(None, map(_ASC_EVENT.match, lines)):
+            times.append(float(event[1]) + (times[-1] if is_relative and times else 0.0))
+            yield f"{len(times) - 1}.0{event[2]}"
+
+    file: Any = _Lines(numbered())
+    try:
+        for frame in can.ASCReader(file):
+            frame.timestamp = times[int(frame.timestamp)]
+            yield frame
+    except ValueError as error:
+        raise InputError(
+            f"Its frame at {times[-1]:.6f} s cannot be read: {str(error)[:100]}. "
+            "If it has messages' names in place of their identifiers, export it with numbers."
+        ) from None

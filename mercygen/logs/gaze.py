@@ -36,6 +36,7 @@ class GazeReader:
     table: pl.DataFrame
     format: Format
     notes: list[str]
+    no_value: str  # what a missing coordinate means in this kind of log
     causes: Counter[str] = field(default_factory=Counter)
     undecided: set[str] = field(default_factory=set)  # flags whose values leave their meaning open
     direction: Reals | None = None
@@ -56,7 +57,7 @@ class GazeReader:
         present = np.isfinite(x) & np.isfinite(y)
         for z in depth:
             present &= np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0))
-        self._count(present, f"{eye.axes[0]!r} has no value")
+        self._count(present, f"{eye.axes[0]!r} or {eye.axes[1]!r} {self.no_value}")
         lost_at = self.format.lost_at
         if lost_at is not None:
             present &= self._count((x != lost_at) | (y != lost_at), f"the gaze is at {lost_at:g},{lost_at:g}")

@@ -32,12 +32,17 @@ def read_mdf(data: bytes, formats: Formats) -> Rows:
             if not name.startswith(_BUS_EVENTS)
             and (found := [place for place in every if mdf.masters_db.get(place[0]) != place[1]])
         }
-        # Tools add the device after a backslash, and the message before a dot.
-        names = [name for name in places if "\\" not in name or name.partition("\\")[0] not in places]
-        short = {name.casefold(): name for name in names}
+        # asammdf also lists a channel with its device, message and bus, and a DBC names its message.
+        own = {name: mdf.groups[group].channels[index].name for name, ((group, index), *_) in places.items()}
+        names = [name for name in places if own[name] == name or own[name] not in places]
+        names = [name for name in names if "\\" not in name or name.partition("\\")[0] not in names]
+        known = {name.casefold(): name for name in names}
         given = [*formats.named, *(entry.signal for entry in formats.bus_inputs.values())]
-        tails = {key: key.rpartition(".")[2] for key in map(str.casefold, given) if key not in short}
-        aliases = {key: short[tail] for key, tail in tails.items() if tail in short}
+        tails = {key: key.rpartition(".")[2] for key in map(str.casefold, given) if key not in known}
+        aliases = {key: known[tail] for key, tail in tails.items() if tail in known}
+        # A long name that the user gave picks one of the channels that share a short one.
+        names += [name for name in given if name in places and name not in names]
+        aliases = {key: name for key, name in aliases.items() if key not in map(str.casefold, names)}
 
         @cache
         def meaning(name: str) -> Meaning:

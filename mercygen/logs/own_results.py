@@ -5,6 +5,7 @@ from collections.abc import Sequence
 RECORDING = "recording"
 MARK = "mercygen"  # a column of the results of a model whose outputs alone would not give them away
 
+_ANSWERS = ("label", "status")
 _EVENTS = ["onset", "duration", "kind"]
 
 
@@ -18,11 +19,18 @@ def our_columns(names: Sequence[str], has_own_time: bool = False) -> set[str]:
     )
     if not (is_record or is_result):
         return set()
-    return {name for name, key in keys.items() if key.rpartition(".")[2] in ("label", "status")}
+    answers = {part + each for part in _classifiers(present) for each in _ANSWERS}
+    return {name for name, key in keys.items() if key in answers or key.rpartition(".")[2] in _ANSWERS}
 
 
 def has_label_and_threshold(names: set[str]) -> bool:
-    return any(name.endswith("label") and f"{name[:-5]}threshold" in names for name in names)
+    return bool(_classifiers(names))
+
+
+def _classifiers(names: set[str]) -> set[str]:
+    """What the names of each label and its threshold start with."""
+    parts = {name.removesuffix("label") for name in names if name.endswith("label")}
+    return {part for part in parts if f"{part}threshold" in names}
 
 
 def is_result_file(names: Sequence[str]) -> bool:

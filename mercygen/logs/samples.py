@@ -47,7 +47,8 @@ def to_trace(rows: Rows, formats: Formats, name: str, stem: str) -> Trace:
     else:
         clock = find_clock(table[layout.time], ("ns",) if is_dated else layout.time_units, rows.notes)
         t = clock.seconds(table[layout.time])
-    gaze = GazeReader(table, layout.format, rows.notes)
+    no_value = "is missing, not available or out of its range" if rows.container else "has no value"
+    gaze = GazeReader(table, layout.format, rows.notes, no_value)
     x, y = gaze.read(eyes) if has_gaze else (np.full(len(t), np.nan),) * 2
     groups, titles = _recordings(table, layout.recording, stem)
     order, recordings = arrange(

@@ -8,7 +8,7 @@ from logs.gaze_logs import COUNT, LOST, SEEN_X, X, Y, assert_is_the_drive
 
 from mercygen.errors import InputError
 from mercygen.logs import find_logs, read_log
-from mercygen.logs.frames import read_frames
+from mercygen.logs.frames import NoFramesError, read_frames
 from mercygen.project.models import load_model
 from mercygen.project.settings import Settings, load_settings
 from mercygen.wire.can_frames import describe_bus
@@ -73,7 +73,7 @@ def test_a_missing_frame_loses_its_sample_only(tmp_path):
 def test_our_own_frames_with_the_generated_dbc(cli, dtype):
     assert cli("generate", "-o", "code", "--export", "dbc", "--dtype", dtype).status == 0
     settings = Settings(dtype=dtype)
-    gaze = describe_bus(load_model(settings), settings).gaze
+    gaze = describe_bus(load_model(settings), settings).input
     with can.Logger("bus.blf") as log:
         for i in range(COUNT):
             for identifier, data in gaze.pack(
@@ -306,3 +306,28 @@ def test_an_mdfs_limits_mark_lost_samples(tmp_path):
         channel.lower_limit, channel.upper_limit, channel.flags = 0, 1000, channel.flags | 1 << 4
         mdf.save(tmp_path / "drive.mf4")
     assert_is_the_drive(read_log(tmp_path / "drive.mf4"))
+
+
+def test_an_mdf_that_asammdf_decoded_reads_as_its_frames(car, tmp_path):
+    path, dbc = car(car_frames(lambda frame: frame.update(yaw=65535)), "car.mf4")
+    with asammdf.MDF(path) as mdf, mdf.extract_bus_logging({"CAN": [(dbc, 0)]}) as decoded:
+        decoded.save(tmp_path / "decoded.mf4")
+    trace = read_log(tmp_path / "decoded.mf4", also=["Vehicle.VehSpd"])
+    assert_is_the_drive(trace)
+    assert trace.columns["valid"] == "DMS_GazeSts"
+    assert np.nanmax(trace.signals["decoded"]["Vehicle.VehSpd"].values) == 73
+    with pytest.raises(NoFramesError):
+        list(read_frames(tmp_path / "decoded.mf4"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (" (1.000000)  can0  410   [2]  85 1E\n", "candump -l"),
+        ("base hex  timestamps absolute\n0.5 1 DMS_Gaze Rx d 2 85 1E\n", "at 0.500000 s.*with numbers"),
+        ("(1.0) can0 410#0000FFFF00000000\n(1.1) can0 410#0000FFFF00000000\n", "not available or out of"),
+    ],
+)
+def test_a_can_log_is_refused_with_the_cause(car, read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text, dbc=car([])[1])

@@ -1,112 +1,198 @@
-"""From a tracker's own times to one sample for each step of the model."""
+"""From a tracker's own times to the model's steps, through the camera stage that the unit runs."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mercygen.backends import make_backend
 from mercygen.errors import InputError
+from mercygen.language.model import Model
 from mercygen.logs.options import MAX_STEPS
-from mercygen.logs.timeline import period, skips
+from mercygen.logs.timeline import period
 from mercygen.logs.trace import Flags, Indices, Labels, Reals, Recording, Trace
+from mercygen.models.camera import PARTS, QUEUE, STATUS_OFF_RATE, STATUS_OVERRUN
 from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE
+from mercygen.project.models import load_camera
+from mercygen.project.settings import Settings
 
 SAME_RATE = 0.005  # clocks within this share of each other count as one rate
 LEAST_SACCADE = 0.010  # seconds of saccade that make a step one
+_WHOLE_RATE = 0.0015  # 29.97 Hz counts as 30
+_OTHER_CAMERA = 0.1  # a log further from the configured rate is not of that camera
 _EXACT = 1e-6  # seconds
+_COLUMNS = ("ready", "valid", "gaze_x", "gaze_y", "step_stamp", "status", "taken", "ahead")
 
 
-def resample(trace: Trace, rate: float, tolerance: float | None = None) -> list[Recording]:
-    """The recordings of `trace` at `rate` steps per second.
+class Steps(NamedTuple):
+    """What the camera stage makes of one unbroken stretch of samples."""
+
+    t: Reals
+    x: Reals  # NaN where lost
+    y: Reals
+    source: Indices  # for each step, the newest sample that it needed
+    places: Reals  # for each sample, where it lies among the steps: 2.5 is between the third and fourth
+    off_rate: bool  # whether the camera left its rate, so that its stamps were followed
+
+
+def resample(
+    trace: Trace, rate: float, tolerance: float | None = None, settings: Settings | None = None
+) -> list[Recording]:
+    """The recordings of `trace` at `rate` steps per second, as a unit with these settings makes them.
 
     A recording that has this rate already keeps its values, one step to a row. Any other is interpolated
-    linearly, across holes of up to twice `tolerance`. That is half a step unless given, or three quarters of
-    the log's own period if that is longer. A step farther than that from every valid sample is lost.
+    linearly, across holes of up to twice `tolerance`, which is half a step unless given.
     """
-    if not rate > 0:
-        raise InputError(f"The rate must be above 0, not {rate}.")
+    if not 1 <= rate <= 2000:
+        raise InputError(f"The rate must be from 1 to 2,000 steps a second, not {rate}.")
     if trace.duration * rate > MAX_STEPS:
         raise InputError(
             f"{trace.name}: {trace.duration / 3600:,.0f} hours at {rate:g} Hz "
             f"are over the limit of {MAX_STEPS:,} steps."
         )
-    return [_resample(trace, name, rate, tolerance or trace.tolerance) for name in trace.recordings]
+    settings = settings or Settings()
+    camera = settings.camera | {"radians": trace.radians}
+    if tolerance := tolerance or trace.tolerance:
+        camera["bridge"] = 2 * tolerance
+    # One prefix for all, so that the stage is built once.
+    settings = Settings(dtype=settings.dtype, rate=rate, camera=camera)
+    return [_resample(trace, name, settings) for name in trace.recordings]
 
 
-def _resample(trace: Trace, name: str, rate: float, tolerance: float | None) -> Recording:
-    rows = trace.recordings[name]
+def camera_rate(measured: float, samples: int, settings: Settings) -> float:
+    """The rate to count frames at: the configured one, or else the round one nearest the log's."""
+    given = settings.camera.get("rate")
+    if (
+        given is not None
+        and abs(measured / float(load_camera(settings).parameters["rate"]) - 1) < _OTHER_CAMERA
+    ):
+        return float(given)
+    for rate, share in ((settings.rate, SAME_RATE), (round(measured), _WHOLE_RATE)):
+        if abs(rate / measured - 1) < share + min(1 / samples, 0.03):
+            return float(rate)
+    return round(measured, 2)
+
+
+def resampling_notes(trace: Trace, recordings: list[Recording], settings: Settings) -> Iterator[str]:
+    """What a user should know about the steps of this log."""
+    given = settings.camera.get("rate")
+    if given is not None and camera_rate(trace.rate, len(trace.t), settings) != given:
+        yield f"taken at its own rate, since it is not the {given:g} Hz of [camera]"
+    if trace.rate < 0.9 * settings.rate:
+        yield f"slower than the model, so steps are interpolated (--rate {trace.rate:.3g} avoids that)"
+    if (steps := sum(len(each.t) for each in recordings)) != len(trace.t):
+        lost = sum(np.isnan(each.x).sum() for each in recordings) / steps
+        if lost > 0.2 + 2 * trace.lost / len(trace.t):
+            yield f"holes between its times lose {lost:.0%} of steps (--log-rate spaces rows evenly)"
+
+
+def _resample(trace: Trace, name: str, settings: Settings) -> Recording:
+    rows, rate = trace.recordings[name], settings.rate
     t, x, y = trace.t[rows], trace.x[rows], trace.y[rows]
     label = None if trace.label is None else trace.label[rows]
-    gaps = np.diff(t)
-    if max(gaps.max() - 1 / rate, 1 / rate - gaps.min()) < _EXACT:
+    measured = trace.rate
+    if len(trace.recordings) > 1 and abs((own := 1 / period(np.diff(t))) / measured - 1) > 0.002 + 2 / len(t):
+        measured = float(np.clip(own, 1, 20_000))
+    counted = camera_rate(measured, len(t), settings)
+
+    if trace.direction is not None:
+        x, y, z = trace.direction[rows].T
+        steps = run_stage(t, np.where(np.isnan(trace.x[rows]), np.nan, x), y, settings, counted, z)
+    elif counted == rate and "bridge" not in settings.camera and np.abs(np.diff(t) - 1 / rate).max() < _EXACT:
+        # The stage would give these rows back, and so need not be loaded.
         return Recording(name, t, x, y, label)
+    else:
+        steps = run_stage(t, x, y, settings, counted)
 
-    own = period(gaps)
-    if abs(own * rate - 1) < 0.1 and (placed := _place(t, rate)) is not None:
-        steps, places = placed
-        rows_at = np.full(len(steps), len(t))
-        rows_at[places] = np.arange(len(t))
-        label = None if label is None else np.append(label, NO_DECISION)[rows_at]
-        return Recording(name, steps, np.append(x, np.nan)[rows_at], np.append(y, np.nan)[rows_at], label)
-
-    steps = _grid(t[0], int((t[-1] - t[0] + _EXACT) * rate) + 1, rate)
-    tolerance = tolerance or max(0.5 / rate, 0.75 * own)
-    x, y = _interpolate(t, x, y, steps, tolerance, hold=min(tolerance, 0.25 / rate))
-    if label is not None:
+    if label is not None and counted == rate and not steps.off_rate:
+        places = np.rint(steps.places).astype(np.intp).clip(max=len(steps.t) - 1)
+        label, labels = np.full(len(steps.t), NO_DECISION), label
+        label[places] = labels
+    elif label is not None:
         oscillation = np.zeros(len(t), bool) if trace.oscillation is None else trace.oscillation[rows]
-        label = _label_steps(t, label, oscillation, steps, own, rate)
-    return Recording(name, steps, x, y, label)
+        grid = np.arange(len(steps.t)) / rate
+        label = label_steps(steps.places / rate, label, oscillation, grid, 1 / counted, rate)
+    return Recording(name, steps.t, steps.x, steps.y, label)
 
 
-def _grid(start: float, count: int, rate: float) -> Reals:
-    return np.round(start + np.arange(count) / rate, 9)
+def run_stage(
+    t: Reals, x: Reals, y: Reals, settings: Settings, camera_rate: float, z: Reals | None = None
+) -> Steps:
+    """The steps for samples that came at the times `t`, with NaN where lost. With `z` they are directions."""
+    model = load_camera(settings).with_parameters(
+        {"rate": camera_rate, "direction": z is not None, "min_confidence": 0.0}
+    )
+    stamps = np.rint((t - t[0]) * 1e6).astype(np.int64)
+    ticks_per_second = max(2 * settings.rate, 50.0)
+    # The steps do not depend on the ticks. Only if a backlog fills the stage's queue does it need more.
+    while (made := _play(model, stamps, (x, y, z), ticks_per_second, settings.rate)) is None:
+        ticks_per_second *= 4
+    calls, at, places = made
+
+    source = np.maximum(calls["taken"][at].astype(np.intp) - 1, 0)
+    gaze_x, gaze_y, valid = calls["gaze_x"][at], calls["gaze_y"][at], calls["valid"][at]
+    # A step that is a sample keeps the digits that float32 has no room for.
+    with np.errstate(over="ignore"):
+        same = (gaze_x == x[source].astype(gaze_x.dtype)) & (gaze_y == y[source].astype(gaze_y.dtype))
+    return Steps(
+        _step_times(float(t[0]), calls["step_stamp"][at], settings.rate),
+        np.where(valid, np.where(same, x[source], gaze_x), np.nan),
+        np.where(valid, np.where(same, y[source], gaze_y), np.nan),
+        source,
+        places,
+        bool(model.parameters["exact_stamps"] or (calls["status"] == STATUS_OFF_RATE).any()),
+    )
 
 
-def _place(t: Reals, rate: float) -> tuple[Reals, Indices] | None:
-    """The steps' times and each row's step, if the rows keep the model's pace but for jitter and holes."""
-    gaps = np.diff(t)
-    skipped = np.flatnonzero(skips(gaps, 1 / rate))
-    advance = np.ones(len(gaps), np.intp)
-    advance[skipped] = np.rint(gaps[skipped] * rate)
-    # Jitter can put a hole's length out by one, or fake a hole. Where all rows fit one grid, that decides.
-    phase = np.angle(np.exp(2j * np.pi * rate * (t - t[0])).sum()) / (2 * np.pi)
-    places = np.rint((t - t[0]) * rate - phase).astype(np.intp)
-    if np.diff(places).min() < 1 or np.abs((t - t[0]) * rate - phase - places).max() > 0.45:
-        places = np.r_[0, np.cumsum(advance)]
-    places -= places[0]
+def _play(
+    model: Model, stamps: NDArray[np.int64], gaze: tuple[Reals | None, ...], pace: float, rate: float
+) -> tuple[dict[str, NDArray[Any]], Indices, Reals] | None:
+    """What each call gave, the calls with a step up to the last sample, and the samples' places."""
+    parameters = {name: float(value) for name, value in model.parameters.items()}
+    silence = max(parameters["silence"], parameters["bridge"], 1.5 / parameters["rate"])
+    count = int((stamps[-1] / 1e6 + 3 * silence) * pace) + 2 * QUEUE
+    ticks = (np.arange(count) * (1e6 / pace)).astype(np.int64)
+    at_ticks = np.searchsorted(stamps, ticks, "right") + np.arange(count)
+    fresh = np.ones(len(stamps) + count, bool)
+    fresh[at_ticks] = False
 
-    count = int(places[-1]) + 1
-    drift = abs((t[-1] - t[0]) * rate - places[-1])
-    # With a clock a little fast or slow, the steps follow the log's times.
-    steps = _grid(t[0], count, rate if drift < 1 else places[-1] / (t[-1] - t[0]))
-    if drift > 0.9 + SAME_RATE * count or np.abs(steps[places] - t).max() * rate > 2:
+    def spread(values: NDArray[Any] | None, dtype: np.dtype[Any]) -> NDArray[Any]:
+        column = np.zeros(len(fresh), dtype)
+        if values is not None:
+            with np.errstate(over="ignore"):
+                column[fresh] = values.astype(dtype)
+        return column
+
+    unit = model.unit
+    stamp = spread(stamps, np.dtype(np.uint32))
+    stamp[at_ticks] = ticks
+    inputs = [stamp, fresh, *(spread(values, unit.real.dtype) for values in (*gaze, None))]
+    columns = [each for each in (*unit.output.fields, *unit.state.fields) if each.name in _COLUMNS]
+    calls = make_backend(model).run(inputs, columns)
+    if calls["taken"][-1] != len(stamps) or (calls["status"] == STATUS_OVERRUN).any():
         return None
-    return steps, places
+
+    at = np.flatnonzero(calls["ready"])
+    takes = np.flatnonzero(np.diff(calls["taken"], prepend=np.uint32(0)))
+    given = np.cumsum(calls["ready"], dtype=np.uint32)[takes]
+    places = given + calls["ahead"][takes].astype(np.float64) / round(PARTS * parameters["rate"])
+    steps = int(places[-1]) + 1
+    return (calls, at[:steps], np.maximum.accumulate(places)) if steps <= len(at) else None
 
 
-def _interpolate(
-    t: Reals, x: Reals, y: Reals, steps: Reals, tolerance: float, hold: float
-) -> tuple[Reals, Reals]:
-    """Beside a longer hole, a step takes a sample within `hold`. One farther off would fake a speed."""
-    valid = ~np.isnan(x)
-    known = np.r_[-np.inf, t[valid], np.inf]
-    after = np.searchsorted(known, steps)
-    since, until = steps - known[after - 1], known[after] - steps
-    nearest = np.minimum(since, until)
-    between = (since + until <= 2 * tolerance + _EXACT) & (nearest > _EXACT)
-    start = np.where(between | (since < until), after - 1, after)
-    start[~between & (nearest > hold + _EXACT)] = 0
-    share = since[between] / (since + until)[between]
-
-    def along(values: Reals) -> Reals:
-        values = np.r_[np.nan, values[valid], np.nan]
-        result: Reals = values[start]
-        result[between] += share * (values[after[between]] - result[between])
-        return result
-
-    return along(x), along(y)
+def _step_times(start: float, stamps: NDArray[np.uint32], rate: float) -> Reals:
+    """Evenly spaced from the first sample, unless the camera's clock strays from that by half a step."""
+    even = np.arange(len(stamps)) / rate
+    t = np.cumsum(np.diff(stamps, prepend=np.uint32(0)).view(np.int32), dtype=np.int64) / 1e6
+    if np.abs(t - even).max() > 0.5 / rate:
+        # A frame that comes sooner shows that those before it were late.
+        least = even * (1 - 2 * SAME_RATE)
+        even = np.minimum.accumulate((t - least)[::-1])[::-1] + least
+    return np.round(start + even, 9)
 
 
-def _label_steps(
-    t: Reals, label: Labels, oscillation: Flags, steps: Reals, own: float, rate: float
-) -> Labels:
+def label_steps(t: Reals, label: Labels, oscillation: Flags, steps: Reals, own: float, rate: float) -> Labels:
     """A label, of a sample or of a step, describes the interval that ends there."""
     covered = np.r_[0.0, np.diff(t)]
     covered[covered > 2.5 * own] = 0.0

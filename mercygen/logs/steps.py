@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from mercygen.errors import InputError
 from mercygen.language.tree import Field, Unit
 from mercygen.logs.options import MAX_STEPS
 from mercygen.logs.reading import read_log
-from mercygen.logs.resampling import resample
+from mercygen.logs.resampling import resample, resampling_notes
 from mercygen.logs.trace import Reals, Recording, Signal, Trace
 from mercygen.project.models import load_model
 from mercygen.project.settings import Settings
@@ -34,23 +34,14 @@ def load_recordings(
     trace = read_log(path, settings, inputs=None if unit is None else unit.inputs, also=also)
     notes = list(trace.notes)
     if trace.has_gaze:
-        recordings = resample(trace, settings.rate)
-        notes += _gaze_notes(trace, recordings, settings.rate)
+        recordings = resample(trace, settings.rate, settings=settings)
+        notes += resampling_notes(trace, recordings, settings)
     else:
         recordings = _grids(trace, settings.rate)
     read = trace.signals.get(recordings[0].name, {})
     if unit is not None and (others := [each for each in unit.inputs if each.name in read]):
         recordings = _with_held(trace, recordings, others, settings, notes)
     return replace(trace, notes=tuple(notes)), recordings
-
-
-def _gaze_notes(trace: Trace, recordings: list[Recording], rate: float) -> Iterator[str]:
-    if trace.rate < 0.9 * rate:
-        yield f"slower than the model, so steps are interpolated (--rate {trace.rate:.3g} avoids that)"
-    if (steps := sum(len(each.t) for each in recordings)) != len(trace.t):
-        lost = sum(np.isnan(each.x).sum() for each in recordings) / steps
-        if lost > 0.2 + 2 * trace.lost / len(trace.t):
-            yield f"holes between its times lose {lost:.0%} of steps (--log-rate spaces rows evenly)"
 
 
 def _grids(trace: Trace, rate: float) -> list[Recording]:

@@ -1,66 +1,21 @@
-"""A log's times: their unit, their order, the recordings that they fall into, and their rate."""
+"""A log's times: their order, the recordings that they fall into, and their rate."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
-import polars as pl
 
 from mercygen.errors import InputError
-from mercygen.logs.options import MAX_RECORDINGS, TICKS_PER_SECOND, USUAL_UNITS
+from mercygen.logs.options import MAX_RECORDINGS
 from mercygen.logs.trace import Flags, Indices, Reals
-from mercygen.project.tables.logs import TimeUnit
 
 RESTART = 1.0  # seconds; a clock that goes back by more has started again
-CALENDAR = 1e8  # seconds; a clock beyond this counts from a date
 REPEATED = "with a repeated time"
 
-_LATEST = 1e30
-_TRACKER_RATES = (9.5, 2200.0)  # less than a factor of 1000 apart, so that only one unit can fit
 _POSSIBLE_RATES = (0.99, 20_200.0)
-_WINDOWS_DATES = (1e17, 7e17)  # today in 100 ns, from the year 1601 or the year 1
-
-
-def seconds(column: pl.Series, units: tuple[TimeUnit, ...], notes: list[str]) -> tuple[Reals, float]:
-    """The times in seconds, and the calendar time that was taken off them."""
-    ticks = column.cast(pl.Int64 if column.dtype.is_integer() else pl.Float64).to_numpy()
-    if column.dtype.is_float() and max(-ticks.min(), ticks.max()) > _LATEST:
-        ticks = ticks.clip(-_LATEST, _LATEST)
-    unit = units[0] if len(units) == 1 else _unit_from_steps(ticks, column.name, units)
-    if len(units) != 1 and unit != "s":
-        notes.append(f"times taken as {unit} from their spacing (--time-unit overrides)")
-    per_second = TICKS_PER_SECOND[unit]
-    # The first time that is not a wild one.
-    early = ticks[:5]
-    first = early[np.abs(early - np.sort(early)[len(early) // 2]) <= 60 * per_second][0]
-    origin = first if abs(first / per_second) > CALENDAR else 0
-    return (ticks - origin if origin else ticks) / per_second, float(origin / per_second)
-
-
-def _unit_from_steps(ticks: Reals, name: str, units: tuple[TimeUnit, ...]) -> TimeUnit:
-    steps = np.diff(ticks[:2000])
-    if np.count_nonzero(steps < 0) > len(steps) / 5:
-        steps = np.diff(np.sort(ticks))
-    if not (steps > 0).any():
-        raise InputError(
-            f"The times in {name!r} do not advance. Name another column with --time, or give --log-rate."
-        )
-    steps = steps[steps > 0]
-    # Rows that were stamped on arrival come in bursts, so a few are taken together.
-    step = _median(steps[: len(steps) // 12 * 12].reshape(-1, 12).mean(axis=1) if len(steps) > 60 else steps)
-    start = _median(ticks[:5])
-    if not units and _WINDOWS_DATES[0] < start < _WINDOWS_DATES[1]:
-        units = ("100ns",)
-    slowest, fastest = _TRACKER_RATES
-    # Steps of 1 are as likely to count frames as milliseconds, unless they count from a date.
-    if units or _median(steps) != 1 or start > 1000 * CALENDAR:
-        for unit in units or USUAL_UNITS:
-            if (2.5 if unit == "s" else slowest) <= TICKS_PER_SECOND[unit] / step <= fastest:
-                return unit
-    raise InputError(
-        f"The unit of {name!r} cannot be told from its steps of {step:g}. "
-        "Give --time-unit, or --log-rate if it counts frames."
-    )
+_CAMERA_RATES = (10, 15, 20, 25, 30, 40, 50, 60, 90, 100, 120)
+_LONGEST_BURST = 0.2  # seconds between deliveries
+_NUDGE = 1e-7  # seconds that keep the rows of a burst apart
 
 
 def arrange(
@@ -73,7 +28,10 @@ def arrange(
     dropped: Counter[str],
     notes: list[str],
 ) -> tuple[Indices | slice, dict[str, slice]]:
-    """The rows to keep, in order, and each recording's part of them. `dropped` counts the rest."""
+    """The rows to keep, in order, and each recording's part of them. `dropped` counts the rest.
+
+    Rows that were stamped in one burst keep their order, for which their times in `t` are nudged.
+    """
     steps = np.diff(t)
     if groups is None and not stray and steps.min() > 0 and steps.max() <= min(max_gap, RESTART):
         return slice(None), {titles[0]: slice(0, len(t))}
@@ -95,6 +53,7 @@ def arrange(
         order = np.lexsort((t, group))
         notes.append("rows sorted by time")
     order = keep(~_wild(t[order]), "with a wild time")
+    t[order] = _part_bursts(t[order], x[order], group[order])
 
     part = np.r_[0, np.cumsum(breaks(_restarts(t[order])))]
     if late := np.count_nonzero((np.diff(t[order]) < 0) & (np.diff(part) == 0)):
@@ -134,6 +93,37 @@ def _wild(t: Reals) -> Flags:
     far = np.abs(np.diff(t)) > RESTART
     wild[1:-1] = far[:-1] & far[1:] & (np.abs(t[2:] - t[:-2]) <= RESTART)
     return wild
+
+
+def _part_bursts(t: Reals, x: Reals, group: Indices) -> Reals:
+    """Rows that were stamped on arrival can share a time, or be a little out of order, and yet be frames."""
+    steps = np.diff(t)
+    if len(steps) < 24 or steps.min() > 0:
+        return t
+    usual = _usual(steps)
+    follows = np.r_[False, (np.abs(steps) < usual / 2) & (np.diff(group) == 0)]
+    tied = follows & np.r_[False, steps <= 0]
+    starts = np.flatnonzero(~follows)
+    if not tied.any() or len(starts) < 3:
+        return t
+    burst = np.cumsum(~follows) - 1
+    with np.errstate(over="ignore", invalid="ignore"):
+        moves = np.r_[np.nan, np.abs(np.diff(x))]
+
+    if np.count_nonzero(tied) > len(t) / 10:
+        # Copies of a row do not move, and a second eye is further off than the next frame.
+        within, between = (each[~np.isnan(each)] for each in (moves[tied], np.abs(np.diff(x[starts]))))
+        frames = len(within) and len(between) and within.any() and _median(within) <= 1.2 * _median(between)
+        frames = frames and np.mean(within > 0) > np.mean(between > 0) / 5
+        chosen = tied & bool(frames and _median(np.diff(t[starts])) < _LONGEST_BURST)
+    else:
+        # On a steady clock, late frames leave room around them, and a repeated row leaves none.
+        around = np.r_[t[0] - usual, t[starts], t[-1] + usual]
+        roomy = around[2:] - around[:-2] > (np.bincount(burst) + 0.5) * usual
+        jittery = np.mean(np.abs(steps - usual) > usual / 4) > 0.2
+        chosen = tied & (moves > 0) & (jittery | roomy[burst])
+    parted = np.isin(burst, burst[chosen])
+    return np.where(parted, t[starts][burst] + _NUDGE * (np.arange(len(t)) - starts[burst]), t)
 
 
 def _restarts(t: Reals) -> Flags:
@@ -183,22 +173,63 @@ def sample_rate(t: Reals, recordings: Iterable[slice], dropped: Counter[str]) ->
 
 
 def period(steps: Reals) -> float:
-    """The mean time between samples. The median would give 333 Hz for 300 Hz in whole milliseconds."""
+    """The time from frame to frame, through jitter, bursts and missing rows."""
     if steps.max() < 1.5 * steps.min():
         return float(steps.mean())
-    skipped = skips(steps, _median(steps))
+    usual = _median(steps)
+    frames = np.rint(steps / usual)
     # Many long steps, all alike, are not missing rows but the tracker's rhythm, as in 4, 4, 4, 8 ms.
-    long = steps[skipped]
-    if len(long) > max(10, len(steps) / 5) and np.mean(long > 1.3 * _median(long)) < 0.1:
-        skipped = steps > 1.3 * _median(long)
-    return float(steps[~skipped].mean())
+    long = steps[frames > 1]
+    rhythm = len(long) > max(10, len(steps) / 5.5) and np.mean(long > 1.3 * _median(long)) < 0.1
+    near = (frames > 0) & (frames < 10) & (np.abs(steps - frames * usual) < usual / 4)
+    if not rhythm and near.mean() > 0.97 and usual > _usual(steps) / 3:
+        return float(steps[frames < 10].sum() / frames[frames < 10].sum())
+    slopes = _slopes(steps)
+    mean = _median(slopes)
+    if rhythm:
+        return mean
+    if (ratio := _frames_per_row(steps / mean)) > 1:
+        return mean / ratio
+    # Where stamps hide which rows are missing, their uneven count still shows that some are.
+    uneven = len(slopes) > 3 and np.abs(slopes / mean - 1).mean() > 0.003
+    return next((1 / rate for rate in _CAMERA_RATES if uneven and 1 < rate * mean < 1.05), mean)
 
 
-def skips(steps: Reals, usual: float) -> Flags:
-    """The steps that pass over missing rows. A row that is only late has a short step beside its long one."""
-    around: Reals = np.r_[usual, steps, usual]
-    shorter: Reals = np.minimum(around[:-2], around[2:]).clip(max=usual)
-    return steps + shorter > 2.5 * usual
+def _usual(steps: Reals) -> float:
+    """Roughly the time from row to row. Rows come in bursts, so dozens are taken together."""
+    if len(steps) < 24:
+        return _median(steps)
+    block = 12 * max(1, int(len(steps) ** 0.5) // 12)
+    steps = np.where(np.abs(steps) < _LONGEST_BURST, steps, _median(steps))
+    return _median(steps[: len(steps) // block * block].reshape(-1, block).mean(axis=1))
+
+
+def _slopes(steps: Reals) -> Reals:
+    """The slopes of lines fitted to the times, some seconds at once, with silences left out."""
+    usual = _usual(steps)
+    steps = steps[steps < max(_LONGEST_BURST, 3 * usual)]
+    width = min(len(steps), max(240, int(4 / max(usual, 1e-5))))
+    # A least-squares slope is a mean of the steps, weighted by a parabola.
+    weights = np.arange(1.0, width + 1) * np.arange(width, 0.0, -1)
+    windows = steps[: len(steps) // width * width].reshape(-1, width)
+    slopes: Reals = (windows * weights).sum(axis=1) / weights.sum()
+    return slopes
+
+
+def _frames_per_row(steps: Reals) -> float:
+    """Over 1 where rows are missing from a jittery clock. Its rate is then a line in their spectrum."""
+    fine, size = 8, 1 << 15
+    t = np.cumsum(steps[:1000])
+    t = t[t < size / fine / 4]
+    spectrum = np.fft.rfft(np.bincount(np.rint(t * fine).astype(np.intp), minlength=1), size)
+    lowest = int(0.99 * size / fine)
+    line = lowest + int(np.abs(spectrum[lowest : int(1.3 * size / fine)]).argmax())
+    ratio = line * fine / size
+    if ratio < 1.002 or abs(spectrum[line]) <= max(len(t) / 4, 4 * len(t) ** 0.5):
+        return 1.0
+    # Bursts have lines too, but put several rows into one frame.
+    frames = np.rint(t * ratio + np.angle(spectrum[line]) / (2 * np.pi))
+    return ratio if np.mean(np.diff(frames) > 0) > 0.9 else 1.0
 
 
 def _median(values: Reals) -> float:

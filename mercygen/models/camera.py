@@ -40,9 +40,9 @@ HALF_TURN = UInt32(2**31)
 # Lost steps are made up for this long beyond a silence. A timer that moves further has been set.
 CATCH_UP = Real(1e6 + 2e6 / RATE)
 
-QUEUE = 32
-# The longest burst that is told from a run of missing frames.
-MAX_HELD = UInt32(24)
+QUEUE = 16
+# This many samples in one burst are late, whether or not frames are missing as well.
+MAX_HELD = UInt32(8)
 # How far the camera may be from its stated rate.
 DRIFT = Real(0.006)
 # A gap of this many periods has room for a missing frame.
@@ -233,13 +233,11 @@ def count_frame(state: State, params: Params, gap: Real) -> None:
         # A burst that is still coming in is waited for.
         state.hold = clamp(state.hold - gap, 0.25 * period(params), MAX_WAIT)
 
-    if missing_frames(state) < 1.0:
+    if missing_frames(state) < 1.0 or state.held == MAX_HELD:
         state.jitter = clamp(
             state.jitter + JITTER_GAIN * (state.lateness - state.jitter), MIN_JITTER, Real(1.0)
         )
         release(state)
-    elif state.held == MAX_HELD:
-        settle(state)
 
 
 def start_counting(state: State) -> None:
@@ -356,11 +354,10 @@ def step_is_due(state: State, params: Params) -> bool:
     return state.ahead >= 0.0 and (state.to_valid or hopeless)
 
 
-def interpolate(start: Real, end: Real, share: Real) -> Real:
-    """The offset keeps the difference from being subnormal."""
-    return clamp(
-        (end + OFFSET) - share * ((end + OFFSET) - (start + OFFSET)), -MAX_COORDINATE, MAX_COORDINATE
-    )
+def back_from(end: Real, start: Real, share: Real) -> Real:
+    """The point this share of the way from the end to the start. The offset keeps out subnormal numbers."""
+    point = (end + OFFSET) - share * ((end + OFFSET) - (start + OFFSET))
+    return clamp(point - OFFSET, -MAX_COORDINATE, MAX_COORDINATE)
 
 
 def give_step(state: State, params: Params, out: Output) -> None:
@@ -370,8 +367,8 @@ def give_step(state: State, params: Params, out: Output) -> None:
     out.valid = True
     if state.to_valid and state.ahead > 0.0 and state.span <= bridge_parts(params):
         share = min(state.ahead / max(state.span, Real(1.0)), Real(1.0))
-        out.gaze_x = interpolate(state.from_x, state.to_x, share)
-        out.gaze_y = interpolate(state.from_y, state.to_y, share)
+        out.gaze_x = back_from(state.to_x, state.from_x, share)
+        out.gaze_y = back_from(state.to_y, state.from_y, share)
     elif state.to_valid and state.ahead <= reach:
         out.gaze_x = state.to_x
         out.gaze_y = state.to_y

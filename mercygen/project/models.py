@@ -44,6 +44,12 @@ def load_events(settings: Settings) -> Model:
     )
 
 
+def load_camera(settings: Settings) -> Model:
+    """The stage that makes steps from a camera's time-stamped samples."""
+    model = _load("camera", f"{settings.prefix}_camera", MODELS / "camera.py", settings, {})
+    return model.with_parameters(settings.camera)
+
+
 def _load(name: str, prefix: str, path: Path, settings: Settings, options: Mapping[str, Any]) -> Model:
     return load(name, prefix, path, settings.dtype, settings.rate, options)
 
@@ -51,7 +57,9 @@ def _load(name: str, prefix: str, path: Path, settings: Settings, options: Mappi
 def load_companions(settings: Settings) -> list[Model]:
     """The further models of a generated folder. Each is named like its table of the configuration."""
     unit = load_model(settings).unit
-    return [load_events(settings)] if has_gaze(unit) and label_field(unit) else []
+    if not has_gaze(unit):
+        return []
+    return [*([load_events(settings)] if label_field(unit) else []), load_camera(settings)]
 
 
 def load_models(settings: Settings) -> list[Model]:

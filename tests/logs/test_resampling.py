@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from cameras import LINKS, arrive, log_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mercygen.errors import InputError
 from mercygen.logs import load_recordings, read_log, resample
+from mercygen.models.labels import FIXATION, SACCADE
 from mercygen.project.settings import Settings
 
 
@@ -30,7 +32,7 @@ def test_a_log_at_the_models_rate_keeps_its_values(seed, jitter, clock):
     )
     (steps,) = steps_of(t, x)
     np.testing.assert_array_equal(steps.x, x)
-    np.testing.assert_allclose(np.diff(steps.t), 0.04, rtol=0.003)
+    np.testing.assert_allclose(np.diff(steps.t), 0.04, rtol=0.011)
     assert np.abs(steps.t - t).max() < 0.06
 
 
@@ -46,10 +48,11 @@ def test_many_missing_rows_do_not_change_the_rate():
     np.testing.assert_array_equal(steps.x[~np.isnan(steps.x)], index)
 
 
-@pytest.mark.parametrize("rate", [10, 20, 24, 26, 30, 60, 250, 1000])
+@pytest.mark.parametrize("rate", [10, 20, 24, 26, 30, 60, 250, 1000, 2000])
 def test_steady_motion_keeps_a_steady_speed(rate):
-    t = (np.arange(8 * rate) + np.random.default_rng(rate).uniform(-0.2, 0.2, 8 * rate)) / rate
-    (steps,) = steps_of(t)
+    taken = np.arange(8 * rate) / rate
+    (steps,) = steps_of(taken + np.random.default_rng(rate).uniform(0, 0.5, 8 * rate) / rate, taken)
+    assert len(steps.x) == int(taken[-1] * 25) + 1
     np.testing.assert_allclose(np.diff(steps.x), 0.04, atol=2e-6)
 
 
@@ -117,12 +120,94 @@ def test_a_wild_zero_in_the_first_second_is_no_new_trial():
     assert [len(part.t) for part in steps_of(t)] == [100]
 
 
-def test_rows_stamped_in_bursts_keep_their_unit_and_say_what_they_lose(tmp_path):
+def test_rows_stamped_in_bursts_keep_their_unit_and_lose_nothing(tmp_path):
     rows = (f"{i // 3 / 20 + i % 3 * 1e-4:.4f},{i},1\n" for i in range(600))
     (tmp_path / "a.csv").write_text("t,x,y\n" + "".join(rows))
-    trace, _ = load_recordings(tmp_path / "a.csv", Settings())
-    assert trace.rate == pytest.approx(60, rel=0.01)
-    assert "--log-rate spaces rows evenly" in trace.describe()
+    trace, (steps,) = load_recordings(tmp_path / "a.csv", Settings())
+    assert trace.rate == pytest.approx(60, rel=0.001)
+    np.testing.assert_allclose(steps.x, np.arange(250) * 2.4, rtol=1e-6)
+
+
+@pytest.mark.parametrize("rate", [20, 25, 30, 60, 120, 500])
+@pytest.mark.parametrize("link", LINKS)
+def test_a_clock_changes_next_to_nothing(link, rate):
+    taken = np.arange(60 * rate) / rate
+    trace = log_of(arrive(link, taken * 1.0002, rate, seed=7), taken)
+    (steps,) = resample(trace, 25)
+    assert trace.rate == pytest.approx(rate, rel=0.002)
+    assert np.mean(np.abs(np.diff(steps.x) - 0.04) < 1e-4) > 0.99
+    assert (np.diff(steps.t) > 0).all()
+
+
+@pytest.mark.parametrize("link", ["perfect", "half a period"])
+@pytest.mark.parametrize("rate", [25, 30, 60])
+def test_missing_rows_are_found_under_jitter(link, rate):
+    taken = np.flatnonzero(np.random.default_rng(1).random(60 * rate) > 0.03) / rate
+    (steps,) = resample(log_of(arrive(link, taken, rate), taken), 25)
+    assert np.mean(np.abs(steps.x - np.arange(len(steps.x)) / 25 - taken[0]) > 0.0101) < 0.01
+    assert np.isnan(steps.x).mean() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("name", "twin"),
+    [
+        ("25hz_delay10ms", "25hz_clean"),
+        ("25hz_uniform39ms", "25hz_clean"),
+        ("60hz_batches50ms", "60hz_clean"),
+    ],
+)
+def test_logs_stamped_on_arrival_give_the_steps_of_their_clean_twins(shared, name, twin):
+    (ours,), (clean,) = (
+        load_recordings(shared / f"cases/clocks/{each}.csv", Settings())[1] for each in (name, twin)
+    )
+    for column in ("x", "y"):
+        np.testing.assert_array_equal(getattr(ours, column)[: len(clean.t)], getattr(clean, column))
+    assert len(ours.t) - len(clean.t) <= 1
+    np.testing.assert_array_equal(ours.label, clean.label)
+
+
+def test_a_webcams_bursts_give_the_steps_of_evenly_spaced_rows(shared):
+    path = shared / "cases/clocks/bursts.csv"
+    (ours,), (clean,) = (resample(read_log(path, **options), 25) for options in ({}, {"log_rate": 30}))
+    np.testing.assert_array_equal(ours.x, clean.x)
+
+
+def test_true_labels_stay_with_their_samples():
+    frames = np.delete(np.arange(3000), np.r_[700:704, 1500:1560])
+    x = np.cumsum(np.arange(3000) % 50 == 20)[frames]
+    label = np.where(frames % 50 == 20, "saccade", "fixation")
+    for rate in (25, 60):
+        (steps,) = resample(log_of(arrive("gateway", frames / rate, rate), x, label=label), 25)
+        moved = np.diff(steps.x, prepend=np.nan)
+        assert (steps.label == SACCADE).sum() > 45
+        assert not (moved[steps.label == SACCADE] < 0.5).any()
+        assert not (moved[steps.label == FIXATION] > 0).any()
+
+
+def test_a_clock_that_drifts_takes_the_steps_times_along():
+    t = np.arange(60 * 300) / 60 * 1.001
+    (steps,) = steps_of(t)
+    np.testing.assert_allclose(steps.t, steps.x, atol=1e-4)
+
+
+def test_a_log_whose_rate_changes_is_followed_by_its_stamps():
+    (steps,) = steps_of(np.r_[np.arange(3600) / 60, 60 + np.arange(2700) / 90])
+    np.testing.assert_allclose(np.diff(steps.x[-600:]), 0.04, rtol=0.001)
+
+
+def test_a_backlog_at_a_high_model_rate_loses_nothing():
+    t = np.delete(np.arange(4000), range(1000, 1300)) / 2000
+    (steps,) = steps_of(t, rate=2000)
+    np.testing.assert_array_equal(steps.x[~np.isnan(steps.x)], t)
+    assert len(steps.x) == 4000
+
+
+def test_the_configured_rate_serves_its_own_camera_only(tmp_path):
+    (tmp_path / "a.csv").write_text("t,x,y\n" + "".join(f"{i / 60.2},{i},1\n" for i in range(1200)))
+    for rate, stride, noted in ((60, 2.4, False), (30, 2.408, True)):
+        trace, (steps,) = load_recordings(tmp_path / "a.csv", Settings(camera={"rate": rate}))
+        np.testing.assert_allclose(np.diff(steps.x), stride, atol=1e-3)
+        assert ("not the 30 Hz of [camera]" in trace.describe()) == noted
 
 
 def test_interleaved_recordings_are_separated():

@@ -13,7 +13,7 @@ from mercygen.project.settings import load_settings
 REAL = {
     "eyelink_binocular.asc": (368, 0.367, 1000, 80, 0),
     "pupil_cloud_gaze.csv": (3000, 15.028, 200, 1148, 0),
-    "pupil_core_gaze_positions.csv": (3000, 12.655, 243, 190, 0),
+    "pupil_core_gaze_positions.csv": (3000, 12.655, 238, 190, 0),
     "smi_begaze.txt": (3000, 49.82, 60, 66, 0),
     "tobii_glasses2_livedata.json.gz": (244, 5.14, 50, 3, 2756),
     "tobii_glasses3_gazedata.gz": (3000, 30.05, 100, 147, 0),

@@ -14,7 +14,7 @@ from mercygen.language.tree import Argument, Block, Expression, Function, Local,
 
 _SPELLING = {"and": "&", "or": "|", "not": "~", "//": "/"}
 MAX_LOCAL_CELLS = 1024  # in all functions, whose vectors share one stack frame
-MAX_UNROLLED = 32
+MAX_UNROLLED_NODES = 1000
 
 
 def obstacle(unit: tree.Unit) -> str | None:
@@ -125,8 +125,8 @@ class _Definition:
                 case tree.For(Variable(_, name), values, body):
                     self.assigned |= {node.name for node in tree.walk(body) if isinstance(node, Variable)}
                     index, start, stop = f"{name}_index_", values.start, values.stop % 2**32
-                    if len(values) <= MAX_UNROLLED:
-                        yield f'    _Pragma("GCC unroll {MAX_UNROLLED}")'
+                    if len(values) * sum(1 for _ in tree.walk(body)) <= MAX_UNROLLED_NODES and _is_plain(body):
+                        yield f'    _Pragma("GCC unroll {len(values)}")'
                     yield f"    for (uint32_t {index} = {start}u; {index} != {stop}u; {index} += {values.step}) {{"
                     self.counters.add(name)
                     yield from self._block(body, branch)
@@ -176,6 +176,11 @@ class _Definition:
             case tree.Call(_, function, arguments):
                 return self._call(function, "to_words_(-1)", arguments)
         return node.name
+
+
+def _is_plain(block: Block) -> bool:
+    """With no calls or branches, which would make an unrolled loop slow to compile."""
+    return not any(isinstance(node, tree.Call | tree.Perform | tree.If) for node in tree.walk(block))
 
 
 def _store(target: str, kind: Scalar, value: str, mask: str | None) -> str:

@@ -50,16 +50,20 @@ class Expressions:
 
     def typed(self, node: ast.expr, wanted: Scalar | None = None) -> Expression:
         """An expression that has a type of its own, as all that is stored, passed or returned must."""
-        value = self._expression(node)
-        text = ast.unparse(node)
+        return self._checked(node, self._expression(node), wanted)
+
+    def _checked(self, node: ast.expr, value: Expression | Untyped, wanted: Scalar | None) -> Expression:
         if isinstance(value, Untyped):
+            text = ast.unparse(node)
             remedy = "True or False" if wanted == BOOL else f"`{wanted or 'Real'}({text})`"
             raise self.error(
                 node, f"`{text}` has no type here, so Python would go on in float64. Write {remedy}."
             )
         if wanted is not None and value.type != wanted:
             remedy = "Compare it with something." if wanted == BOOL else "Convert it."
-            raise self.error(node, f"`{text}` is {value.type}, where {wanted} is needed. {remedy}")
+            raise self.error(
+                node, f"`{ast.unparse(node)}` is {value.type}, where {wanted} is needed. {remedy}"
+            )
         return value
 
     def call(self, node: ast.Call) -> tuple[Summary, tuple[Argument, ...]]:
@@ -298,7 +302,7 @@ class Expressions:
             scalar = next((side.type for side in sides if not isinstance(side, Untyped)), real)
             if scalar == BOOL:
                 raise self.error(node, "Combine booleans with `and`, `or` and `not`.")
-            return tree.Intrinsic(scalar, name, tuple(self.typed(argument, scalar) for argument in node.args))
+            return tree.Intrinsic(scalar, name, tuple(map(self._checked, node.args, sides, (scalar, scalar))))
         self._check_count(node, 1)
         if name == "abs":
             signed = self.typed(node.args[0])

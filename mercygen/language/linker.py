@@ -25,6 +25,7 @@ class ModelLinker:
         self.functions: dict[tuple[FunctionType, Lengths], Summary] = {}
         self.constants: dict[str, tree.Constant] = {}
         self.tables: dict[int, tree.Table] = {}  # by the identity of the model's own object
+        self._tabled: list[object] = []  # kept, so that no identity is used twice
         self._calling: list[FunctionType] = []
         self._taken = {"init", "step"}
         self._choices: dict[str, int] = {}
@@ -35,7 +36,7 @@ class ModelLinker:
         for field in (*inputs, *structs.params.fields, *structs.state.fields, *structs.output.fields):
             self._choices |= {name: value for value, name in enumerate(field.choices)}
 
-    def struct(self, kind: object, refuse: Refusal) -> tree.Struct | None:
+    def struct(self, kind: object) -> tree.Struct | None:
         return self.structs.read(kind) if subset.is_struct(kind) else None
 
     def definition(self, callee: FunctionType, refuse: Refusal) -> tuple[Source, ast.FunctionDef]:
@@ -111,6 +112,7 @@ class ModelLinker:
             base = f"{name.strip('_').lower()}_table"
             c_name = self._claim([base, f"{source.part_name}_{base}", f"{base}_{len(self.tables)}"], refuse)
             comments = self._comments(source, name)
+            self._tabled.append(values)
             self.tables[id(values)] = tree.Table(kind, c_name, array[0] if is_flat else array, comments)
         return self.tables[id(values)]
 

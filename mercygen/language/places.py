@@ -36,11 +36,11 @@ class Places:
         while isinstance(base, ast.Subscript):
             subscripts.insert(0, base.slice)
             base = base.value
-        found = self._table(base) if self.scope.is_static(base) else self.resolve(base)
+        found = self._table(base) if subscripts and self.scope.is_static(base) else self.resolve(base)
         if isinstance(found, tree.Reference):
             raise self.error(node, f"Use the fields of `{ast.unparse(base)}` one at a time.")
         if found is None:
-            raise self.error(node, f"`{ast.unparse(base)}` is not a variable or a field that can be used so.")
+            raise self.error(node, f"`{ast.unparse(base)}` is not a variable or a field of a struct.")
         shape = () if isinstance(found, tree.Member) else (found.length,)
         shape = found.values.shape if isinstance(found, tree.Table) else shape
         if len(subscripts) != len(shape):

@@ -59,7 +59,7 @@ def read_type(scope: Scope, owner: ast.AST, annotation: ast.expr | None) -> tupl
     found = scalar_of(typing.get_args(kind)[0] if is_array else kind, scope.linker.real)
     if found is not None:
         return found, is_array
-    if struct := scope.linker.struct(kind, scope.refusal(owner)):
+    if struct := scope.linker.struct(kind):
         return struct, False
     raise scope.error(
         owner, f"Annotate this with a struct, with {CHOICE_OF_TYPES}, or with a Sequence of one."

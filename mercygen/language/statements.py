@@ -170,7 +170,7 @@ class FunctionTranslator:
                     ),
                 )
             case ast.Call(maker, given, keywords) if scope.is_static(maker) and (
-                struct := scope.linker.struct(scope.evaluate(maker), scope.refusal(value))
+                struct := scope.linker.struct(scope.evaluate(maker))
             ):
                 if given or keywords:
                     raise self.error(value, f"Write `{ast.unparse(maker)}()`, and then set its fields.")

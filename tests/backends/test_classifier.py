@@ -18,7 +18,7 @@ def bits(columns):
 def one_by_one(x, y, settings, names):
     model = load_model(settings)
     fields = [model.unit.output.get(name) or model.unit.state.get(name) for name in names]
-    return bits(make_backend(model, "c").run([x, y], fields))
+    return bits(make_backend(model, "c").run([x, y, np.isfinite(x) & np.isfinite(y)], fields))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -87,7 +87,7 @@ def test_with_no_compiler_numba_takes_over(monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("CC", raising=False)
     assert compiler.find_compiler().name == "zig"
-    monkeypatch.setattr(compiler, "find_spec", lambda name: None)
+    monkeypatch.setattr(compiler, "zig", lambda: None)
     assert resolve_backend("auto") == "numba"
 
 

@@ -38,7 +38,7 @@ def translate(tmp_path, text, **settings):
         ("state.last_x = [x, y][0]", "not a variable or a field"),
         ("state.lastx = x", "Did you mean 'last_x'"),
         ("state.last_x = missing", "NameError"),
-        ("out.label = UInt8(x)", "no portable cast"),
+        ("out.label = UInt8(x)", "saturate(UInt8, x)"),
         ("out.label = out.label + 256", "0 to 255"),
         ("out.label = out.label << 8", "below 8"),
         ("out.label = out.label // out.label", "by a constant"),
@@ -53,7 +53,7 @@ def translate(tmp_path, text, **settings):
         ("for i in range(3): state.last_x = x * i", "loop counter"),
         ("seen = x", "where bool is needed"),
         ("out.label = UInt8(seen)", "UInt8(1) if seen else UInt8(0)"),
-        ("for i in range(3): out.label = LABELS[i]", "no constant tables"),
+        ("for i in range(3): out.label = LABELS[i]", "table(Real, [...])"),
         ("state.last_x = round(x)", "`sqrt` from mercygen.subset"),
         ("state.last_x = x + __import__('random').random()", "changes each time"),
         ("x = = 1", "invalid syntax"),
@@ -75,7 +75,9 @@ def test_refusal_names_file_line_and_remedy(tmp_path, statement, remedy):
             "    if seen:\n        z = x\n    state.last_x = z",
             "may have no value",
         ),
-        ("valid: bool, out", "ok: bool, valid: bool, out", "This must be `def step"),
+        ("step(state: State, params: Params", "step(params: Params, state: State", "This must be `def step"),
+        ("valid: bool, out", "valid: bool, more: list[Real], out", "An input is one of"),
+        ("default=50.0", "default=[1.0, 2.0]", "mine.py:10: Params.limit: its default is a list"),
         ("def init", "def start", "A model needs `def init"),
         ("class State", "class Memory", "State"),
         ("default=50.0", "default=-1.0", "outside its range"),
@@ -88,7 +90,7 @@ def test_refusal_names_file_line_and_remedy(tmp_path, statement, remedy):
         ("class Params:", 'class Params:\n    on: bool = field("", default="no")', "not true or false"),
         ("seen", "mercy_usable", "the C name of `usable`"),
         ("seen", "mercy_real", "the C name of `real`"),
-        ("threshold", "delta", "Output needs"),
+        ("threshold", "limit", "`limit` names two of"),
         ("import RATE,", "import Nothing, RATE,", "ImportError"),
         ("\n\n@struct\nclass Params", "\nraise SystemExit(0)\n@struct\nclass Params", "SystemExit"),
     ],
@@ -119,10 +121,10 @@ def test_a_loop_has_set_its_elements_only_at_its_end(tmp_path):
 
 
 def test_the_limit_on_arrays_is_for_all_of_them(tmp_path):
-    text = with_array("state.past[i] = Real(0)", 1024)
+    text = with_array("state.past[i] = Real(0)", 2**18)
     translate(tmp_path, text)
     more = 'class State:\n    more: list[bool] = field("", length=1)'
-    with pytest.raises(InputError, match="over 1024 elements in all"):
+    with pytest.raises(InputError, match="over 262,144 elements in all"):
         translate(tmp_path, text.replace("class State:", more))
 
 

@@ -1,6 +1,8 @@
 import ast
+import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 LAYERS = """
 __main__ cli demo batch configuration comparison hil_harness analysis verify generation exports report
 classifier analysis.bmm logs simulate wire project backends toolchain codegen language models subset
-files errors templates c_runtime __version__
+files reads errors templates c_runtime __version__
 """.split()  # noqa: SIM905
 
 
@@ -40,6 +42,47 @@ def test_imports_run_one_way():
         if name.startswith("mercygen.") and depth(name.removeprefix("mercygen.")) < depth(owner)
     ]
     assert len(paths) > 50 and upward == []
+
+
+def test_every_folder_is_a_layer_and_is_installed():
+    folders = {
+        ".".join(("mercygen", *path.parent.relative_to(ROOT).parts)).replace("mercygen.mercygen", "mercygen")
+        for top in ("mercygen", "hil_harness", "templates", "c_runtime")
+        for path in (ROOT / top).rglob("__init__.py")
+    }
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    assert set(listed) == folders
+    assert {name.split(".")[1] for name in folders if "." in name} <= set(LAYERS)
+
+
+def names_gaze(path):
+    """The lines that use the name of a gaze input or of the label: as a key, an attribute or in C."""
+    text = path.read_text("utf-8")
+    if path.suffix != ".py":
+        code = re.sub(r"/\*.*?\*/|\{#.*?#\}", "", text, flags=re.S)
+        return re.findall(r"(?<![\w%#\\-])(?:x|valid|label)\b(?![-=])", code)
+    words = {"x", "valid", "label"}
+    return [
+        node.lineno
+        for node in ast.walk(ast.parse(text))
+        if (isinstance(node, ast.Constant) and node.value in words)
+        or (isinstance(node, ast.Attribute) and node.attr in words)
+        or (isinstance(node, ast.Name) and node.id in words)
+    ]
+
+
+def test_only_the_models_and_the_gaze_code_know_gaze():
+    gaze_code = re.compile(
+        r"gaze|^mercygen/(models|logs|analysis)/|^mercygen/(classifier|simulate|cli/log_options|project/tables/logs)\.py"
+    )
+    paths = [
+        path
+        for top in ("mercygen", "hil_harness", "templates", "c_runtime")
+        for path in (ROOT / top).rglob("*")
+        if path.suffix in (".py", ".j2", ".c", ".h") and not gaze_code.search(path.relative_to(ROOT).as_posix())
+    ]
+    assert len(paths) > 150 and names_gaze(ROOT / "mercygen/language/gaze.py")
+    assert {str(path.relative_to(ROOT)): found for path in paths if (found := names_gaze(path))} == {}
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["verify", "--help"]])

@@ -41,7 +41,9 @@ def every_float32(low: float, high: float) -> NDArray[np.float32]:
 
 def report(model: Path, output: str, dtype: str, a: NDArray[Any], b: NDArray[Any]) -> None:
     worst = 0.0
-    for first, second in zip(np.array_split(a.astype(dtype), 50), np.array_split(b.astype(dtype), 50), strict=True):
+    for first, second in zip(
+        np.array_split(a.astype(dtype), 50), np.array_split(b.astype(dtype), 50), strict=True
+    ):
         found = mercygen.classify(inputs={"a": first, "b": second}, model=model, dtype=dtype).columns[output]
         wide = first.astype(np.longdouble)
         exact = np.log(wide) if output == "logarithm" else np.arctan2(wide, second)

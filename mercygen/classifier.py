@@ -292,7 +292,8 @@ def _typed(field: Field, value: Any) -> Any:
 
 def _maker(struct: Struct) -> Callable[[Iterable[Any]], Any]:
     """From the values of a struct's fields to a named tuple, with one inside it for each part."""
-    make: Callable[[Iterable[Any]], Any] = namedtuple("Output", [each.name for each in struct.members])._make  # type: ignore[misc]
+    kind: Any = namedtuple("Output", [each.name for each in struct.members])  # type: ignore[misc]
+    make: Callable[[Iterable[Any]], Any] = kind._make
     parts = {
         each.name: (_maker(each.type), len(each.type.fields))
         for each in struct.members

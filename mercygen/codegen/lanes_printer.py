@@ -125,7 +125,9 @@ class _Definition:
                 case tree.For(Variable(_, name), values, body):
                     self.assigned |= {node.name for node in tree.walk(body) if isinstance(node, Variable)}
                     index, start, stop = f"{name}_index_", values.start, values.stop % 2**32
-                    if len(values) * sum(1 for _ in tree.walk(body)) <= MAX_UNROLLED_NODES and _is_plain(body):
+                    if len(values) * sum(1 for _ in tree.walk(body)) <= MAX_UNROLLED_NODES and _is_plain(
+                        body
+                    ):
                         yield f'    _Pragma("GCC unroll {len(values)}")'
                     yield f"    for (uint32_t {index} = {start}u; {index} != {stop}u; {index} += {values.step}) {{"
                     self.counters.add(name)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mercygen.language import tree
-from mercygen.language.scalars import BOOL
+from mercygen.language.scalars import BOOL, U8
 from mercygen.language.tree import Argument, Block, Function, Local, Reference, Variable
 
 
@@ -24,7 +24,7 @@ def locals_dtype(unit: tree.Unit) -> np.dtype[np.void]:
         for named in function.locals.values()
         if not isinstance(named, Variable)
     ]
-    return np.dtype(members or [(tree.FILLER, np.uint8)], align=True)
+    return np.dtype(members or [(tree.FILLER, U8.dtype)], align=True)
 
 
 def definition(function: Function) -> str:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterable
 from types import FunctionType
+from typing import Any
 
 import numpy as np
 
@@ -43,9 +44,7 @@ class ModelLinker:
         line = callee.__code__.co_firstlineno
         for source in self.program.sources.values():
             for node in source.syntax.body if vars(source.module) is callee.__globals__ else []:
-                if isinstance(node, ast.FunctionDef) and line == min(
-                    each.lineno for each in (node, *node.decorator_list)
-                ):
+                if isinstance(node, ast.FunctionDef) and line == (node.decorator_list or [node])[0].lineno:
                     return source, node
         raise refuse(
             f"`{callee.__name__}` is not in the subset. Write it as a top-level function of the model."
@@ -90,7 +89,7 @@ class ModelLinker:
 
     def table(self, source: Source, name: str, values: object, refuse: Refusal) -> tree.Table:
         if id(values) not in self.tables:
-            rows = values if isinstance(values, tuple | list | np.ndarray) and len(values) else [None]
+            rows: Any = values if isinstance(values, tuple | list | np.ndarray) and len(values) else [None]
             is_flat = not isinstance(rows[0], tuple | list | np.ndarray)
             rows = [rows] if is_flat else list(rows)
             if not all(

@@ -101,7 +101,7 @@ class Struct:
             )
             for member in self.members
         ]
-        return np.dtype(members or [(FILLER, np.uint8)], align=True)
+        return np.dtype(members or [(FILLER, U8.dtype)], align=True)
 
     @cached_property
     def dtype(self) -> np.dtype[np.void]:
@@ -119,8 +119,9 @@ class Struct:
         return self._layout(self.cells, offsets)
 
     def _offsets(self) -> Iterator[int]:
+        layout: Any = self.nested_dtype.fields
         for member in self.members:
-            start: int = (self.nested_dtype.fields or {})[member.name][1]
+            start: int = layout[member.name][1]
             yield from (
                 start + inner for inner in (member.type._offsets() if isinstance(member, Part) else [0])
             )

@@ -92,7 +92,7 @@ def atan2(y: Real, x: Real) -> Real:
         ratio = (ratio - 1.0) / (ratio + 1.0)
         base = QUARTER_PI
     square = ratio * ratio
-    series = ATAN_SERIES[0]
+    series: Real = ATAN_SERIES[0]
     for term in range(1, len(ATAN_SERIES)):
         series = series * square + ATAN_SERIES[term]
     angle = base + (ratio + ratio * (square * series))

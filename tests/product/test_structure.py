@@ -79,7 +79,8 @@ def test_only_the_models_and_the_gaze_code_know_gaze():
         path
         for top in ("mercygen", "hil_harness", "templates", "c_runtime")
         for path in (ROOT / top).rglob("*")
-        if path.suffix in (".py", ".j2", ".c", ".h") and not gaze_code.search(path.relative_to(ROOT).as_posix())
+        if path.suffix in (".py", ".j2", ".c", ".h")
+        and not gaze_code.search(path.relative_to(ROOT).as_posix())
     ]
     assert len(paths) > 150 and names_gaze(ROOT / "mercygen/language/gaze.py")
     assert {str(path.relative_to(ROOT)): found for path in paths if (found := names_gaze(path))} == {}

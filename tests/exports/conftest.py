@@ -49,6 +49,7 @@ def settings_of(tmp_path_factory):
         "awkward-double": {"model": AWKWARD, "dtype": "float64", "prefix": LONG_PREFIX, "rate": 2000.0},
         "tables": {"model": TABLES},
         "tables-double": {"model": TABLES, "dtype": "float64"},
+        "bare": {"model": AWKWARD.with_name("bare_model.py")},
         "controller": {"model": SAMPLES / "controller.py"},
         "glances": {"model": SAMPLES / "glances.py"},
         "mercy-events": {"algorithm": "mercy-events"},

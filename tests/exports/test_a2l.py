@@ -13,7 +13,7 @@ from mercygen.verify.exports.trial import STEPS, in_python, sample_inputs
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the addresses from an ELF file")
 
-MODELS = ["default", "user", "awkward-double", "controller", "glances", "mercy-events", "tables"]
+MODELS = ["default", "user", "awkward-double", "controller", "glances", "mercy-events", "tables", "bare"]
 RESOLVE = ["--strict", "--update", "ADDRESSES", "--update-mode", "STRICT", "--elffile"]
 TYPES = {"UBYTE": "u1", "UWORD": "u2", "ULONG": "u4", "A_UINT64": "u8", "FLOAT32_IEEE": "f4"}
 TYPES |= {"SBYTE": "i1", "SWORD": "i2", "SLONG": "i4", "FLOAT64_IEEE": "f8"}

@@ -13,7 +13,9 @@ pytestmark = pytest.mark.skipif(
     fmpy.platform_tuple[:10] not in ("x86_64-lin", "x86_64-win"), reason="no binary"
 )
 
-MODELS = [pytest.param(name, marks=pytest.mark.slow) for name in ("controller", "glances", "mercy-events")]
+MODELS = [
+    pytest.param(name, marks=pytest.mark.slow) for name in ("controller", "glances", "mercy-events", "bare")
+]
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -272,3 +272,11 @@ def test_a_build_that_changes_the_bits_does_not_instantiate(unpacked, kind, cc, 
         flags = [*master_flags(fmu), "-DDISABLE_PREFIX", f"-DMERCY_SQRT(v)={root}", "-lm", "-o", "master"]
         cc.run([MASTERS / "replay.c", fmu.folder / f"sources/mercy_{kind}.c", *flags], tmp_path)
         assert subprocess.run([tmp_path / "master"], cwd=tmp_path).returncode == status
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["tables-double", "bare"])
+def test_the_sources_of_any_model_compile_without_a_warning(unpacked, kind, name, cc, tmp_path):
+    flags = ["-std=c89" if kind == "fmi2" else "-std=c99", "-O2", "-isystem", header_folder(), "-pedantic"]
+    flags += ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
+    cc.run([*flags, "-c", unpacked(name, kind).folder / f"sources/mercy_{kind}.c"], tmp_path)

@@ -92,7 +92,7 @@ def test_tuning_and_bad_parameters(generated, load_c, gaze, reference):
         assert set(rows["CHECK"]) == {check}
 
 
-@pytest.mark.parametrize("name", ["controller", "tables", "tables-double"])
+@pytest.mark.parametrize("name", ["bare", "tables", "tables-double"])
 def test_the_c_of_any_model_is_strict_c89_with_the_arguments_of_the_script(generated, cc, name):
     code = generated(name, "simulink")
     c_types = {"single": "float", "double": "double", "boolean": "mercy_u8"}
@@ -112,7 +112,7 @@ def test_the_c_of_any_model_is_strict_c89_with_the_arguments_of_the_script(gener
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*CONFIGURATIONS, "controller", "glances", "tables-double"])
+@pytest.mark.parametrize("name", [*CONFIGURATIONS, "controller", "tables-double", "bare"])
 def test_the_script_in_octave(generated, name, octave, tmp_path):
     code = generated(name, "simulink")
     model, prefix = code.model, code.model.prefix

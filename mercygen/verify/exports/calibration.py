@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from mercygen.verify.exports.bench import Bench, ExportCheck, within
+from mercygen.verify.exports.trial import RESTART_AT, SPOILED_AT, STEPS, then_a_bad_start
 
 
 def check(bench: Bench) -> Iterator[ExportCheck]:
@@ -10,9 +13,12 @@ def check(bench: Bench) -> Iterator[ExportCheck]:
     files = [f"{prefix}_calibration.h", f"{prefix}_calibration.c"]
 
     def run() -> int:
-        trial = bench.trial
+        trial = then_a_bad_start(bench.trial)
+        step = np.arange(len(trial.check))
         given = within("in.", trial.inputs) | within("wanted.", trial.wanted)
-        given |= {"is_tuned": trial.is_tuned, "restart": trial.restart}
+        # A restart that is asked for while a parameter is out of range has to wait until it is back.
+        restart_at = SPOILED_AT if trial.check.any() else RESTART_AT
+        given |= {"is_tuned": trial.is_tuned, "restart": step == restart_at, "init": step == STEPS}
         expected = {
             # Until the first tuning, these are the defaults that the file was compiled with.
             **within(f"{prefix}_calibration.params.", trial.wanted),

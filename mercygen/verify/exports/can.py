@@ -19,7 +19,8 @@ def check(bench: Bench) -> Iterator[ExportCheck]:
         bus = describe_bus(model, bench.code.settings)
         received, values = _traffic(model, bus)
         width = max(frame.length for message in bus.messages for frame in message.frames)
-        given, expected, counter = {"received": received}, {}, np.arange(STEPS).astype(np.uint8)
+        given, counter = {"received": received}, np.arange(STEPS).astype(np.uint8)
+        expected: dict[str, Array] = {}
         for message in bus.messages:
             members = {message.member(field): values[field.name] for field in message.fields}
             members["counter"] = counter + 1 if message is bus.result else counter
@@ -27,7 +28,8 @@ def check(bench: Bench) -> Iterator[ExportCheck]:
             expected |= within(f"{message.name}_frames", _frames(message, values, members["counter"], width))
             expected |= within(f"unpacked_{message.name}.", members)
             expected |= within(f"{message.name}_code.", _codes())
-        expected |= within("stepped.", members)
+            if message is bus.result:
+                expected |= within("stepped.", members)
         return bench.exchange("drivers/can.c.j2", files, given, expected, bus=bus)
 
     yield bench.attempt(files[-1], files, "Every message packed and unpacked, and stepped with losses.", run)
@@ -55,7 +57,7 @@ def _frames(message: Message, values: dict[str, Array], counters: Array, width: 
         message.pack({field.name: values[field.name][step] for field in message.fields}, int(counters[step]))
         for step in range(STEPS)
     ]
-    columns = {}
+    columns: dict[str, Array] = {}
     for index, frame in enumerate(message.frames):
         data = b"".join(frames[index][1].ljust(width, b"\0") for frames in packed)
         columns[f"[{index}].id"] = np.full(STEPS, frame.id, np.uint32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mercygen.codegen.render import render
 from mercygen.language.model import Model
-from mercygen.verify.exports.bench import Bench, ExportCheck, answers_of
+from mercygen.verify.exports.bench import Bench, Columns, ExportCheck, answers_of
 from mercygen.verify.exports.programs import Finding
 
 
@@ -21,9 +21,9 @@ def check(bench: Bench) -> Iterator[ExportCheck]:
 def _run(bench: Bench, model: Model, name: str) -> int:
     faults = list(_faults(model))
     given = {"fault": np.arange(len(faults) + 1, dtype=np.uint32)}  # 0 is none
-    like = {"passed": np.zeros(len(faults) + 1, np.uint8), "steps": given["fault"]}
+    like: Columns = {"passed": np.zeros(len(faults) + 1, np.uint8), "steps": given["fault"]}
     driver = render("drivers/self_test.c.j2", model, given=given, answers=like, faults=faults)
-    files = {"self-test.inc": bench.read([name])[name], "the-driver.c": driver}
+    files: dict[str, str | bytes] = {"self-test.inc": bench.read([name])[name], "the-driver.c": driver}
     sound, *spoiled = answers_of([bench.build(files, [model])], given, like)
     if not sound["passed"]:
         raise Finding(f"It fails on {model.prefix}.c.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mercygen.exports.simulink import Argument, interface
 from mercygen.verify.exports.bench import Bench, Columns, ExportCheck, within
+from mercygen.verify.exports.trial import STEPS, then_a_bad_start
 
 
 def check(bench: Bench) -> Iterator[ExportCheck]:
@@ -11,7 +12,9 @@ def check(bench: Bench) -> Iterator[ExportCheck]:
     block = interface(bench.model.unit)
 
     def run() -> int:
-        trial = bench.trial
+        trial = then_a_bad_start(bench.trial)
+        for values in (*trial.in_force.values(), *trial.outputs.values()):
+            values[STEPS:] = 0  # with no good parameters yet, the block waits
         given = {
             **_ports("input.", block.inputs, trial.inputs),
             **_ports("parameter.", block.parameters, trial.wanted),

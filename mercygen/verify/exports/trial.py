@@ -60,6 +60,28 @@ def trial(model: Model) -> Trial:
     return Trial(inputs, wanted, is_tuned, restart, in_force, check, outputs, estimates)
 
 
+def then_a_bad_start(trial: Trial) -> Trial:
+    """The trial, and then its first steps again, from a cold start with one parameter out of range."""
+    if not trial.check.any():
+        return trial
+    again = np.r_[:STEPS, : RESTART_AT - SPOILED_AT]
+    spoiled, is_start = np.r_[:STEPS, SPOILED_AT:RESTART_AT], np.arange(len(again)) == STEPS
+
+    def rows(columns: dict[str, Array], which: Array) -> dict[str, Array]:
+        return {name: values[which] for name, values in columns.items()}
+
+    return Trial(
+        inputs=rows(trial.inputs, again),
+        wanted=rows(trial.wanted, spoiled),
+        is_tuned=trial.is_tuned[again] | is_start,
+        restart=trial.restart[again] | is_start,
+        in_force=rows(trial.in_force, again),
+        check=trial.check[spoiled],
+        outputs=rows(trial.outputs, again),
+        estimates=rows(trial.estimates, again),
+    )
+
+
 def in_python(
     model: Model, inputs: Mapping[str, Array], restart: Array, parameters: Mapping[str, Array] | None = None
 ) -> dict[str, Array]:

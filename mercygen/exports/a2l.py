@@ -35,7 +35,7 @@ def export(kind: str, model: Model, settings: Settings) -> dict[str, str | bytes
         | {f"{prefix}_calibration.restart": RESTART},
         "Inputs": _linked(f"{prefix}_measured.inputs", unit.inputs),
         "Outputs": _linked(f"{prefix}_measured.out", unit.output.fields)
-        | {f"{prefix}_measured.check": _check(model)},
+        | ({f"{prefix}_measured.check": _check(model)} if unit.params.fields else {}),
         "Estimates": _linked(f"{prefix}_measured.state", unit.estimates),
     }
     text = render(

@@ -12,7 +12,7 @@ from mercygen.language.model import Model
 from mercygen.logs.options import MAX_STEPS
 from mercygen.logs.timeline import period
 from mercygen.logs.trace import Flags, Indices, Labels, Reals, Recording, Trace
-from mercygen.models.camera import PARTS, QUEUE, STATUS_OFF_RATE, STATUS_OVERRUN
+from mercygen.models.camera import PARTS, QUEUE, STATUS_OFF_RATE
 from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE
 from mercygen.project.models import load_camera
 from mercygen.project.settings import Settings
@@ -22,7 +22,11 @@ LEAST_SACCADE = 0.010  # seconds of saccade that make a step one
 _WHOLE_RATE = 0.0015  # 29.97 Hz counts as 30
 _OTHER_CAMERA = 0.1  # a log further from the configured rate is not of that camera
 _EXACT = 1e-6  # seconds
-_COLUMNS = ("ready", "valid", "gaze_x", "gaze_y", "step_stamp", "status", "taken", "ahead")
+_PIECE = 1 << 14  # samples whose calls fit the processor's cache
+_STEP_COLUMNS = ("valid", "gaze_x", "gaze_y", "step_stamp", "taken")
+_COLUMNS = (*_STEP_COLUMNS, "ready", "status", "ahead")
+
+Columns = dict[str, NDArray[Any]]
 
 
 class Steps(NamedTuple):
@@ -112,7 +116,9 @@ def _resample(trace: Trace, name: str, settings: Settings) -> Recording:
     elif label is not None:
         oscillation = np.zeros(len(t), bool) if trace.oscillation is None else trace.oscillation[rows]
         grid = np.arange(len(steps.t)) / rate
-        label = label_steps(steps.places / rate, label, oscillation, grid, 1 / counted, rate)
+        label = label_steps(
+            np.maximum.accumulate(steps.places) / rate, label, oscillation, grid, 1 / counted, rate
+        )
     return Recording(name, steps.t, steps.x, steps.y, label)
 
 
@@ -123,62 +129,75 @@ def run_stage(
     model = load_camera(settings).with_parameters(
         {"rate": camera_rate, "direction": z is not None, "min_confidence": 0.0}
     )
-    stamps = np.rint((t - t[0]) * 1e6).astype(np.int64)
     ticks_per_second = max(2 * settings.rate, 50.0)
     # The steps do not depend on the ticks. Only if a backlog fills the stage's queue does it need more.
-    while (made := _play(model, stamps, (x, y, z), ticks_per_second, settings.rate)) is None:
+    while (played := _play(model, t, (x, y) if z is None else (x, y, z), ticks_per_second)) is None:
         ticks_per_second *= 4
-    calls, at, places = made
+    steps, places, off_rate = played
 
-    source = np.maximum(calls["taken"][at].astype(np.intp) - 1, 0)
-    gaze_x, gaze_y, valid = calls["gaze_x"][at], calls["gaze_y"][at], calls["valid"][at]
-    # A step that is a sample keeps the digits that float32 has no room for.
-    with np.errstate(over="ignore"):
-        same = (gaze_x == x[source].astype(gaze_x.dtype)) & (gaze_y == y[source].astype(gaze_y.dtype))
-    return Steps(
-        _step_times(float(t[0]), calls["step_stamp"][at], settings.rate),
-        np.where(valid, np.where(same, x[source], gaze_x), np.nan),
-        np.where(valid, np.where(same, y[source], gaze_y), np.nan),
-        source,
-        places,
-        bool(model.parameters["exact_stamps"] or (calls["status"] == STATUS_OFF_RATE).any()),
-    )
+    source = np.maximum(steps["taken"].astype(np.intp) - 1, 0)
+    gaze = []
+    for given, made in ((x[source], steps["gaze_x"]), (y[source], steps["gaze_y"])):
+        # A step that is a sample keeps the digits that float32 has no room for.
+        with np.errstate(over="ignore"):
+            values = np.where(made == given.astype(made.dtype), given, made)
+        values[~steps["valid"]] = np.nan
+        gaze.append(values)
+    times = _step_times(float(t[0]), steps["step_stamp"], settings.rate)
+    return Steps(times, gaze[0], gaze[1], source, places, off_rate or bool(model.parameters["exact_stamps"]))
 
 
 def _play(
-    model: Model, stamps: NDArray[np.int64], gaze: tuple[Reals | None, ...], pace: float, rate: float
-) -> tuple[dict[str, NDArray[Any]], Indices, Reals] | None:
-    """What each call gave, the calls with a step up to the last sample, and the samples' places."""
-    parameters = {name: float(value) for name, value in model.parameters.items()}
-    silence = max(parameters["silence"], parameters["bridge"], 1.5 / parameters["rate"])
-    count = int((stamps[-1] / 1e6 + 3 * silence) * pace) + 2 * QUEUE
-    ticks = (np.arange(count) * (1e6 / pace)).astype(np.int64)
-    at_ticks = np.searchsorted(stamps, ticks, "right") + np.arange(count)
-    fresh = np.ones(len(stamps) + count, bool)
-    fresh[at_ticks] = False
-
-    def spread(values: NDArray[Any] | None, dtype: np.dtype[Any]) -> NDArray[Any]:
-        column = np.zeros(len(fresh), dtype)
-        if values is not None:
-            with np.errstate(over="ignore"):
-                column[fresh] = values.astype(dtype)
-        return column
-
-    unit = model.unit
-    stamp = spread(stamps, np.dtype(np.uint32))
-    stamp[at_ticks] = ticks
-    inputs = [stamp, fresh, *(spread(values, unit.real.dtype) for values in (*gaze, None))]
+    model: Model, t: Reals, gaze: tuple[Reals, ...], ticks_per_second: float
+) -> tuple[Columns, Reals, bool] | None:
+    """The steps up to the last sample, the samples' places, and whether the camera left its rate."""
+    unit, backend = model.unit, make_backend(model)
     columns = [each for each in (*unit.output.fields, *unit.state.fields) if each.name in _COLUMNS]
-    calls = make_backend(model).run(inputs, columns)
-    if calls["taken"][-1] != len(stamps) or (calls["status"] == STATUS_OVERRUN).any():
+    rate, silence, bridge = (float(model.parameters[name]) for name in ("rate", "silence", "bridge"))
+    after = int(3 * max(silence, bridge, 1.5 / rate) * ticks_per_second) + 2 * QUEUE
+    parts: list[Columns] = []
+    places = np.empty(len(t))
+    taken = given = worst = 0
+    for inputs in _calls(t, gaze, unit.real.dtype, ticks_per_second, after):
+        calls = backend.run(inputs, columns)
+        worst = max(worst, int(calls["status"].max()))
+        ready = np.flatnonzero(calls["ready"])
+        parts.append({name: calls[name][ready] for name in _STEP_COLUMNS})
+        # A call takes one sample at most, and says how far that lies beyond the next step.
+        steps = np.repeat(
+            np.arange(given, given + len(ready) + 1.0), np.diff(np.r_[0, ready, len(inputs[0])])
+        )
+        steps += calls["ahead"] / np.float64(round(PARTS * rate))
+        takes = np.r_[calls["taken"][0] > taken, calls["taken"][1:] > calls["taken"][:-1]]
+        places[taken : calls["taken"][-1]] = steps[takes]
+        taken, given = int(calls["taken"][-1]), given + len(ready)
+    if taken < len(t) or given <= places[-1]:
         return None
+    whole = {name: np.concatenate([part[name] for part in parts])[: int(places[-1]) + 1] for name in parts[0]}
+    return whole, places, worst == STATUS_OFF_RATE
 
-    at = np.flatnonzero(calls["ready"])
-    takes = np.flatnonzero(np.diff(calls["taken"], prepend=np.uint32(0)))
-    given = np.cumsum(calls["ready"], dtype=np.uint32)[takes]
-    places = given + calls["ahead"][takes].astype(np.float64) / round(PARTS * parameters["rate"])
-    steps = int(places[-1]) + 1
-    return (calls, at[:steps], np.maximum.accumulate(places)) if steps <= len(at) else None
+
+def _calls(
+    t: Reals, gaze: tuple[Reals, ...], real: np.dtype[Any], ticks_per_second: float, after: int
+) -> Iterator[list[NDArray[Any]]]:
+    """The stage's inputs, piece by piece: the samples, with a task's ticks among them and `after` them."""
+    tick = 0
+    for start in range(0, len(t), _PIECE):
+        rows = slice(start, start + _PIECE)
+        stamps = ((t[rows] - t[0]) * 1e6 + 0.5).astype(np.int64)
+        end = int(stamps[-1] * ticks_per_second / 1e6) + (after if rows.stop >= len(t) else 0)
+        ticks = (np.arange(tick, end) * (1e6 / ticks_per_second)).astype(np.int64)
+        at_ticks = np.searchsorted(stamps, ticks, "right") + np.arange(len(ticks))
+        tick = end
+
+        fresh = np.ones(len(stamps) + len(ticks), bool)
+        fresh[at_ticks] = False
+        stamp, reals = np.empty(len(fresh), np.uint32), np.zeros((4, len(fresh)), real)
+        stamp[fresh], stamp[at_ticks] = stamps.astype(np.uint32), ticks
+        with np.errstate(over="ignore"):
+            for column, values in zip(reals, gaze, strict=False):
+                column[fresh] = values[rows].astype(real)
+        yield [stamp, fresh, *reals]
 
 
 def _step_times(start: float, stamps: NDArray[np.uint32], rate: float) -> Reals:

@@ -176,6 +176,10 @@ def period(params: Params) -> Real:
     return SECOND / params.rate
 
 
+def part_time(params: Params) -> Real:
+    return period(params) / FRAME
+
+
 def step_parts(params: Params) -> Real:
     return whole(PARTS * params.rate)
 
@@ -327,7 +331,6 @@ def take(state: State, params: Params) -> None:
     """Move on to the oldest sample that waits."""
     advance = state.queue_advance[state.head % QUEUE]
     stamp = state.queue_stamp[state.head % QUEUE]
-    part = period(params) / FRAME
 
     if state.to_valid:
         state.from_x = state.to_x
@@ -339,9 +342,8 @@ def take(state: State, params: Params) -> None:
     state.to_y = state.queue_y[state.head % QUEUE]
     state.to_valid = state.queue_valid[state.head % QUEUE] != 0
 
-    lag = state.lag + between(state.taken_stamp, stamp) - (1.0 + DRIFT) * advance * part
+    lag = state.lag + between(state.taken_stamp, stamp) - (1.0 + DRIFT) * advance * part_time(params)
     state.lag = clamp(lag, Real(0.0), MAX_WAIT)
-    state.next_stamp = (stamp + STEP_TIME) - duration(state.lag + state.ahead * part + Real(STEP_TIME))
     state.taken_stamp = stamp
     state.taken += 1
     state.head = (state.head + 1) % QUEUE
@@ -378,6 +380,7 @@ def give_step(state: State, params: Params, out: Output) -> None:
     else:
         out.valid = False
     out.ready = True
+    state.next_stamp = state.taken_stamp - duration(state.lag + state.ahead * part_time(params))
     state.ahead = max(state.ahead - step_parts(params), -FAR)
 
 

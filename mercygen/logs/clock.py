@@ -1,5 +1,6 @@
 """The unit and the origin of a log's times."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,8 +86,9 @@ def _unit_from_steps(ticks: Reals, name: str, units: tuple[TimeUnit, ...]) -> Ti
     is_late = start > _MOST_FRAMES and not _UNIX_DATES[0] < start < _UNIX_DATES[1]
     if units or _middle(steps) != 1 or start > 1000 * CALENDAR or (is_late and len(steps) > 0.4 * len(every)):
         slowest, fastest = _TRACKER_RATES
-        for unit in units or USUAL_UNITS:
-            if (2.5 if unit == "s" else slowest) <= TICKS_PER_SECOND[unit] / step <= fastest:
+        # The rows of a burst may also share one time.
+        for spacing, unit in product((step, step * len(steps) / len(every)), units or USUAL_UNITS):
+            if (2.5 if unit == "s" else slowest) <= TICKS_PER_SECOND[unit] / spacing <= fastest:
                 return unit
     raise InputError(
         f"The unit of {name!r} cannot be told from its steps of {step:g}. "

@@ -18,6 +18,7 @@ from mercygen.project.tables.bus import BusTable, InputTable
 from mercygen.project.tables.logs import Format, LogOptions, TimeUnit, several
 
 PLAIN = "table"
+CONFIDENCE = "confidence"
 GAZE_OPTIONS = ("x", "y", "z", "valid")
 
 
@@ -27,6 +28,7 @@ class Wanted:
 
     gaze: bool = True
     signals: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # with the names of their values
+    least_confidence: float | None = None  # the camera stage's, where `[bus.inputs]` gives it a confidence
 
 
 class Formats:

@@ -1,6 +1,7 @@
 """Choosing the reader for a log by its content."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from mercygen.language.gaze import VALID, X, Y
 from mercygen.language.tree import Field
 from mercygen.logs import arrays, bids, can_log, frames, mdf, text, workbook
 from mercygen.logs.content import read_bytes
-from mercygen.logs.formats import GAZE_OPTIONS, Formats, Wanted
+from mercygen.logs.formats import CONFIDENCE, GAZE_OPTIONS, Formats, Wanted
 from mercygen.logs.rows import Rows
 from mercygen.logs.samples import to_trace
 from mercygen.logs.trace import Trace, printable
+from mercygen.project.models import load_camera
 from mercygen.project.settings import Settings
 from mercygen.project.tables.base import changed
 
@@ -44,7 +46,10 @@ def read_log(
         choices = {each.name: each.choices for each in inputs}
         gaze = (X, Y, VALID) if _are_gaze(inputs) else ()
         wanted = Wanted(bool(gaze), {name: choices[name] for name in choices if name not in gaze} | others)
-    formats = log_formats(settings or Settings(), wanted, **options)
+    settings = settings or Settings()
+    if wanted.gaze and settings.bus and CONFIDENCE in settings.bus.inputs.keys() - wanted.signals.keys():
+        wanted = replace(wanted, least_confidence=float(load_camera(settings).parameters["min_confidence"]))
+    formats = log_formats(settings, wanted, **options)
     path = Path(source) if isinstance(source, str | PathLike) else None
     try:
         if path is None:

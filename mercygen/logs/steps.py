@@ -67,14 +67,14 @@ def _with_held(
     held: list[dict[str, Reals]] = [{} for _ in recordings]
     for taker in inputs:
         counts: Counter[str] = Counter()
-        rest = _rest(taker, settings)
+        rest, timeout = _rest(taker, settings)
         for recording, values in zip(recordings, held, strict=True):
             signal = trace.signals[recording.name][taker.name]
             rows = trace.t[trace.recordings[recording.name]]
             steps = recording.t
             if _keeps_pace(trace, settings.rate) and np.array_equal(signal.t, rows):
                 steps = _onto_rows(steps, rows, settings.rate)
-            values[taker.name] = _hold(signal, steps, rest, counts)
+            values[taker.name] = _hold(signal, steps, rest, timeout, counts)
             counts["steps"] += len(steps)
             counts["outside"] += int(np.sum(~np.asarray(taker.allows(values[taker.name]))))
         if counts["early"] == counts["steps"]:
@@ -82,6 +82,8 @@ def _with_held(
             raise InputError(f"{trace.name}: {source!r} has no value for the input {taker.name} at any step.")
         if counts["early"]:
             notes.append(f"{taker.name} is {rest:g} for {counts['early']:,} steps before its first value")
+        if counts["expired"]:
+            notes.append(f"{taker.name} is {rest:g} for {counts['expired']:,} steps after it timed out")
         if counts["stale"]:
             notes.append(f"{taker.name} is held through a silence for {counts['stale']:,} steps")
         if counts["outside"]:
@@ -91,12 +93,13 @@ def _with_held(
     return [replace(recording, signals=values) for recording, values in zip(recordings, held, strict=True)]
 
 
-def _rest(taker: Field, settings: Settings) -> float:
-    """An input before its first value, as on a unit that has had no frame yet."""
-    bus = settings.bus
-    if bus and taker.name in bus.inputs and (given := bus.signal_of(taker.name).fallback) is not None:
-        return given
-    return 0.0 if taker.range is None else float(min(max(0, taker.range[0]), taker.range[1]))
+def _rest(taker: Field, settings: Settings) -> tuple[float, float]:
+    """An input while it has no value, as on a unit, and the seconds after which a value expires."""
+    rest = 0.0 if taker.range is None else float(min(max(0, taker.range[0]), taker.range[1]))
+    if settings.bus is None or taker.name not in settings.bus.inputs:
+        return rest, np.inf
+    entry = settings.bus.signal_of(taker.name)
+    return rest if entry.fallback is None else entry.fallback, (entry.timeout_ms or np.inf) / 1000
 
 
 def _onto_rows(steps: Reals, rows: Reals, rate: float) -> Reals:
@@ -107,16 +110,18 @@ def _onto_rows(steps: Reals, rows: Reals, rate: float) -> Reals:
     return np.where(np.abs(nearest - steps) < 0.5 / rate, nearest, steps)
 
 
-def _hold(signal: Signal, steps: Reals, rest: float, counts: Counter[str]) -> Reals:
+def _hold(signal: Signal, steps: Reals, rest: float, timeout: float, counts: Counter[str]) -> Reals:
     """The last value that was available at each step."""
     known = ~np.isnan(signal.values)
     t = signal.t[known]
     latest = np.searchsorted(t, steps + _EXACT, "right")
+    age = steps - np.r_[np.inf, t][latest]
+    expired = age > timeout + _EXACT
+    longest = max(1.0, _LONG_HOLD * float(np.median(np.diff(t)))) if len(t) > 1 else np.inf
     counts["early"] += int(np.count_nonzero(latest == 0))
-    if len(t) > 1:
-        longest = max(1.0, _LONG_HOLD * float(np.median(np.diff(t))))
-        counts["stale"] += int(np.count_nonzero(steps - np.r_[np.inf, t][latest] > longest))
-    values: Reals = np.r_[rest, signal.values[known]][latest]
+    counts["expired"] += int(np.count_nonzero(expired))
+    counts["stale"] += int(np.count_nonzero((age > longest) & ~expired))
+    values: Reals = np.r_[rest, signal.values[known]][np.where(expired, 0, latest)]
     return values
 
 

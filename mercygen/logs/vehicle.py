@@ -12,7 +12,7 @@ from msgspec.structs import replace as with_keys
 from numpy.typing import NDArray
 
 from mercygen.errors import InputError
-from mercygen.logs.formats import GAZE_OPTIONS, Formats
+from mercygen.logs.formats import CONFIDENCE, GAZE_OPTIONS, Formats
 from mercygen.logs.layout import QUALITY, Eye, Layout, Rule
 from mercygen.logs.rows import SOURCE, Rows
 from mercygen.logs.trace import Reals, Signal
@@ -148,16 +148,17 @@ def choose(catalogue: Catalogue, formats: Formats) -> Choice:
 
 def _with_bus(catalogue: Catalogue, formats: Formats) -> tuple[Formats, dict[str, InputTable]]:
     """`[bus.inputs]` names what the options leave open, where this file has those signals."""
-    options, inputs, tuning = formats.options, {}, {}
+    options, inputs, minimum, tuning = formats.options, {}, {}, {}
     taken = {*options.inputs, *(("x", "y", "z") if options.x else ()), *(("valid",) if options.valid else ())}
     for key, entry in formats.bus_inputs.items():
         name = catalogue.aliases.get(entry.signal.casefold(), entry.signal)
         is_wanted = key in formats.signals or (formats.wanted.gaze and key in GAZE_OPTIONS)
         if is_wanted and key not in taken and name in catalogue.homes:
             inputs[key], tuning[name] = name, entry
-    if not inputs:
-        return formats, {}
-    return formats.with_options(with_keys(options, inputs=options.inputs | inputs)), tuning
+        elif key == CONFIDENCE and name in catalogue.homes and formats.wanted.least_confidence is not None:
+            minimum[name], tuning[name] = formats.wanted.least_confidence, entry
+    options = with_keys(options, inputs=options.inputs | inputs, minimum=minimum | options.minimum)
+    return formats.with_options(options), tuning
 
 
 def _judges(name: str, eye: Eye, catalogue: Catalogue) -> bool:

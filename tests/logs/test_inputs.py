@@ -190,6 +190,9 @@ def test_a_can_log_with_no_gaze(models, tmp_path):
         "brake": [0, 0, 0, 0, 1],
         "gear": [0, 0, 1, 1, 1],
     }
+    bus["inputs"]["gear"] = {"signal": "Body.Gear", "timeout_ms": 50, "fallback": 0}
+    _, (recording,) = load_recordings(tmp_path / "car.log", load_settings(model=models / "blind.py", bus=bus))
+    assert recording.signals["gear"].tolist() == [0, 0, 1, 0, 1]
 
 
 def test_classify_writes_a_column_for_each_input_and_output(cli, models):

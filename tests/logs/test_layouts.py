@@ -272,3 +272,8 @@ def test_spaces_in_names_do_not_split_them(read):
     assert_is_the_drive(
         read(lines(["Left Eye X,Left Eye Y,Right Eye X,Right Eye Y,Timestamp device"], row, 25))
     )
+
+
+def test_the_rows_of_a_burst_count_when_the_unit_is_told(read):
+    trace = read(lines(["time,x,y"], lambda i, t, x, y, ok: f"{round(i // 4 * 4000 / 30)},{x},{y}", 30))
+    assert (len(trace.t), round(trace.rate)) == (COUNT, 30)

@@ -331,3 +331,13 @@ def test_an_mdf_that_asammdf_decoded_reads_as_its_frames(car, tmp_path):
 def test_a_can_log_is_refused_with_the_cause(car, read, text, message):
     with pytest.raises(InputError, match=message):
         read(text, dbc=car([])[1])
+
+
+def test_a_confidence_on_the_bus_goes_by_the_cameras_limit(car):
+    frames = list(car_frames())
+    for i, frame in enumerate(frame for frame in frames if frame.arbitration_id == 1040):
+        frame.data[6] = 55 if i in LOST else 90
+    path, dbc = car(frames)
+    bus = {"dbc": dbc, "inputs": {"confidence": {"signal": "DMS_Gaze.DMS_GazeConf", "factor": 0.01}}}
+    assert read_log(path, load_settings(bus=bus)).lost == 0
+    assert_is_the_drive(read_log(path, load_settings(bus=bus, camera={"min_confidence": 0.6})))

@@ -12,33 +12,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from mercygen.classifier import Classifier, Result
+from mercygen.classifier import Classifier
 from mercygen.errors import InputError
 from mercygen.files import check_outputs
-from mercygen.language.gaze import LABEL, STATUS, X, Y, has_gaze, label_field
 from mercygen.language.tree import Unit
-from mercygen.logs import Recording, Trace, find_logs, load_recordings
+from mercygen.logs import Recording, Trace, find_logs, gaze_results, load_recordings
 from mercygen.logs.finding import mark_as_results
+from mercygen.logs.gaze_results import UNDECIDED, EventCount
 from mercygen.logs.reading import log_formats, log_stem
-from mercygen.logs.result_tables import LABEL_WORDS, Columns, events_table, steps_table
+from mercygen.logs.result_tables import Columns, events_table, steps_table
 from mercygen.logs.trace import printable
 from mercygen.logs.writing import check_kind, join_parts, write_table
-from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE, STATUS_WARMING_UP
 from mercygen.project.models import HOST_ONLY
 from mercygen.project.provenance import Provenance, provenance
 from mercygen.project.settings import Settings
 from mercygen.reads import file_sha256
-
-
-@dataclass(frozen=True)
-class EventCount:
-    """Of fixations, or of saccades."""
-
-    count: int
-    mean_duration: float | None  # seconds
 
 
 @dataclass(frozen=True)
@@ -58,7 +48,7 @@ class LogSummary:
 def is_undecided(summaries: Iterable[LogSummary]) -> bool:
     """Whether most steps of these logs got no decision."""
     labelled = [summary for summary in summaries if summary.labels]
-    undecided = sum(summary.labels[LABEL_WORDS[NO_DECISION]] for summary in labelled)
+    undecided = sum(summary.labels[UNDECIDED] for summary in labelled)
     return 2 * undecided > sum(summary.steps for summary in labelled)
 
 
@@ -99,11 +89,8 @@ def classify_logs(
     settings, given = settings or Settings(), [Path(path) for path in paths]
     log_formats(settings)  # bad options are reported once, and not for each log
     classifier = Classifier(settings, backend)
-    unit = _unit(classifier)
-    if events is not None and unit is not None and not (has_gaze(unit) and label_field(unit)):
-        raise InputError(
-            "This model has no events: they need the inputs x, y and valid, and an output `label`."
-        )
+    if events is not None:
+        gaze_results.require_events(_unit(classifier))
     made = provenance(settings)
     logs = find_logs(given)
     names = _names(logs, given)
@@ -194,32 +181,28 @@ def _classify_log(job: _Job, settings: Settings, backend: str, made: Provenance)
         recordings = [_typed(recording, unit) for recording in recordings]
     except InputError as error:
         return LogSummary(str(job.log), str(error))
-    results = classifier.run_many(map(_inputs, recordings), details=True)
+    results = classifier.run_many([each.by_name() for each in recordings], details=True)
     names = [recording.name for recording in recordings]
     if job.shares_table:
         names = [printable(job.name if len(names) == 1 else f"{job.name}: {name}") for name in names]
-    label = LABEL if unit is None else (found := label_field(unit)) and found.name
     sha256 = file_sha256(job.log)
     metadata = replace(made, logs={str(job.log): sha256}).as_metadata()
 
-    outputs = [result.columns for result in results]
-    tables = map(partial(steps_table, label=label), names, recordings, outputs)
+    outputs, labelled = [result.columns for result in results], gaze_results.label_column(unit)
+    tables = [steps_table(*part, labelled) for part in zip(names, recordings, outputs, strict=True)]
     write_table(pl.concat(tables), job.samples, metadata)
     labels: dict[str, int] = {}
     events: list[Columns] = []
-    if label:
-        trace = replace(trace, notes=(*trace.notes, *_unfinished(results, label, settings)))
-        for code, word in enumerate(LABEL_WORDS):
-            labels[word] = sum(int(np.count_nonzero(each[label] == code)) for each in outputs)
-        if trace.has_gaze:
-            events = [
-                classifier.events(r.x, r.y, each[label]) for r, each in zip(recordings, outputs, strict=True)
-            ]
+    if labelled:
+        labels = gaze_results.count_labels(outputs, labelled)
+        events = gaze_results.find_events(recordings, outputs, labelled, classifier.events)
+        if warming := gaze_results.count_still_warming(outputs, labelled):
+            trace = replace(trace, notes=(*trace.notes, _unfinished(warming, len(outputs), settings)))
     if job.events is not None:
         write_table(pl.concat(map(events_table, names, recordings, events)), job.events, metadata)
     steps = sum(len(recording.t) for recording in recordings)
-    read = _facts(trace, names)
-    return LogSummary(str(job.log), None, trace.describe(), read, labels, _count(events), steps, sha256)
+    read, counts = _facts(trace, names), gaze_results.count_events(events)
+    return LogSummary(str(job.log), None, trace.describe(), read, labels, counts, steps, sha256)
 
 
 def _typed(recording: Recording, unit: Unit | None) -> Recording:
@@ -230,11 +213,6 @@ def _typed(recording: Recording, unit: Unit | None) -> Recording:
     return replace(
         recording, signals={each.name: values for each, values in inputs if each.name in recording.signals}
     )
-
-
-def _inputs(recording: Recording) -> Columns:
-    gaze = {X: recording.x, Y: recording.y} if recording.has_gaze else {}
-    return {**gaze, **recording.signals}
 
 
 def _facts(trace: Trace, recordings: list[str]) -> dict[str, Any]:
@@ -252,24 +230,8 @@ def _facts(trace: Trace, recordings: list[str]) -> dict[str, Any]:
     }
 
 
-def _count(events: list[Columns]) -> dict[str, EventCount]:
-    counts = {}
-    for kind in (FIXATION, SACCADE) if events else ():
-        durations = np.concatenate([each["duration"][each["kind"] == kind] for each in events])
-        mean = float(durations.mean(dtype=np.float64)) if len(durations) else None
-        counts[LABEL_WORDS[kind]] = EventCount(len(durations), mean)
-    return counts
-
-
-def _unfinished(results: list[Result], label: str, settings: Settings) -> Iterator[str]:
-    """A note on the recordings that were over before the model made its first decision."""
-    status = label.removesuffix(LABEL) + STATUS
-    outputs = (result.columns for result in results)
-    if count := sum(
-        not each[label].any() and np.any(each.get(status) == STATUS_WARMING_UP) for each in outputs
-    ):
-        which = f"in {count:,} of {len(results):,} recordings " if len(results) > 1 else ""
-        if settings.model is None and settings.algorithm == "bmm":
-            yield f"no labels {which}as bmm has too few moves to finish training (see --set training_samples)"
-        else:
-            yield f"no labels {which}as the model is still warming up at the end"
+def _unfinished(count: int, recordings: int, settings: Settings) -> str:
+    which = f"in {count:,} of {recordings:,} recordings " if recordings > 1 else ""
+    if settings.model is None and settings.algorithm == "bmm":
+        return f"no labels {which}as bmm has too few moves to finish training (see --set training_samples)"
+    return f"no labels {which}as the model is still warming up at the end"

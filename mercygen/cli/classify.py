@@ -13,7 +13,8 @@ from mercygen.cli import options
 from mercygen.cli.log_options import LogOptions, with_log_options
 
 if TYPE_CHECKING:
-    from mercygen.batch import EventCount, LogSummary
+    from mercygen.batch import LogSummary
+    from mercygen.logs.gaze_results import EventCount
     from mercygen.project.settings import Settings
 
 
@@ -53,8 +54,9 @@ def command(
     from mercygen.batch import classify_logs, is_undecided
     from mercygen.report.failure import reporting
 
-    # A report named like a table is refused below, and no failed one may take that table's place.
-    own_json, own_html = (None if path in (output, events) else path for path in (json_file, html))
+    # A report named like one of these is refused below, and no failed one may take that file's place.
+    taken = (output, events, options.config_file(config), *paths)
+    own_json, own_html = (None if path in taken else path for path in (json_file, html))
     with reporting("classify", own_json, None, own_html):
         chosen = {"algorithm": algorithm, "model": model, "dtype": dtype, "rate": rate}
         settings = options.settings_from(config, parameters, parameter_file, logs=logs, **chosen)

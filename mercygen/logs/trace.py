@@ -100,6 +100,10 @@ class Recording:
         signals = {name: values[steps] for name, values in self.signals.items()}
         return replace(self, t=self.t[steps], x=self.x[steps], y=self.y[steps], label=label, signals=signals)
 
+    def by_name(self) -> dict[str, NDArray[Any]]:
+        """As `Classifier.run` takes its inputs, with NaN where gaze is lost."""
+        return {"x": self.x, "y": self.y, **self.signals} if self.has_gaze else dict(self.signals)
+
     def inputs_for(self, unit: Unit) -> tuple[NDArray[Any], ...]:
         """One array for each input, in its type. Where gaze is lost, x and y are 0, as on a unit."""
         columns = dict(self.signals)

@@ -24,10 +24,14 @@ def file_sha256(path: Path) -> str | None:
 
 @contextmanager
 def watching_reads() -> Iterator[dict[Path, str | None]]:
-    """Once the block ends, the dict has the SHA-256 of each file that it read, installed packages aside."""
+    """Once the block ends, the dict has the SHA-256 of each file that it read, installed packages aside.
+
+    A user's module that the block imported is forgotten, so that the next block reads it again.
+    """
     _install_hook()
     reads: dict[Path, str | None] = {}
     names: set[str] = set()
+    imported = set(sys.modules)
     token = _opened.set(names)
     try:
         yield reads
@@ -38,6 +42,10 @@ def watching_reads() -> Iterator[dict[Path, str | None]]:
         path = Path(source_from_cache(name) if is_cached else name).resolve()
         if path.is_file() and not any(map(path.is_relative_to, _installed())):
             reads[path] = file_sha256(path)
+    for name in sys.modules.keys() - imported:
+        file = getattr(sys.modules[name], "__file__", None)
+        if file and Path(file).resolve() in reads:
+            del sys.modules[name]
 
 
 @cache

@@ -130,6 +130,17 @@ def test_what_gives_the_same_model_is_no_change(project, change):
     assert require_current(open_code("gen")) == {}
 
 
+def test_a_package_that_the_model_imports_is_read_again_within_one_process(project, monkeypatch):
+    Path("lib/tuning").mkdir(parents=True)
+    Path("lib/tuning/__init__.py").write_text("GAIN = 2.0")
+    monkeypatch.syspath_prepend("lib")
+    edit("mine.py", "from limits", "from tuning import GAIN\nfrom limits")
+    edit("mine.py", "default=2.0", "default=GAIN")
+    project("generate")
+    edit("lib/tuning/__init__.py", "2.0", "2.25")
+    assert changes() == "parameters.gain was 2.0 and is now 2.25; __init__.py has changed"
+
+
 def test_options_still_win_over_the_configuration(project):
     project("generate", "--rate", "60", "--set", "gain=5")
     edit("mercy.toml", "rate = 30\n[parameters]", "rate = 40\n[parameters]\ngain = 1")

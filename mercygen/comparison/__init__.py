@@ -34,21 +34,21 @@ def diff(
     pairs = _pairs(before, after)
     if not pairs:
         raise InputError(f"{before.code.folder} and {after.code.folder} have no output in common.")
-    label = after.label if after.label in pairs else None
+    label_name = after.label_name if after.label_name in pairs else None
     compared = [*pairs, gaze.EVENTS] if before.detector and after.detector else list(pairs)
     comparison = Comparison(
         before.code,
         after.code,
         differing_settings(before.code.manifest.settings, after.code.manifest.settings),
-        label,
-        _limits(budget, compared, pairs, label),
+        label_name,
+        _limits(budget, compared, pairs, label_name),
         budget.tolerance,
     )
     comparison.not_checked = dict(_left_out(before, after, pairs))
     if budget.percent is None and not budget.percent_of:
         comparison.failures = [f"{after.code.folder} has no output {name}." for name in _gone(before, pairs)]
 
-    comparer = StepComparer(before, after, pairs, label, budget.tolerance)
+    comparer = StepComparer(before, after, pairs, label_name, budget.tolerance)
     for done, path in enumerate(paths):
         progress(path.name, done, len(paths))
         comparison.logs.append(log := _compare_log(path, comparer))
@@ -62,7 +62,7 @@ def diff(
 def _pairs(old: Side, new: Side) -> dict[str, Pair]:
     """Outputs go by name. A classifier that became part of a larger model is found by its label."""
     fields = {field.name: field for field in old.unit.output.fields}
-    old_part, new_part = (gaze.part_of(side.label) for side in (old, new))
+    old_part, new_part = (gaze.part_of(side.label_name) for side in (old, new))
     pairs = {}
     for field in new.unit.output.fields:
         moved = (
@@ -74,7 +74,7 @@ def _pairs(old: Side, new: Side) -> dict[str, Pair]:
 
 
 def _limits(
-    budget: Budget, compared: list[str], pairs: dict[str, Pair], label: str | None
+    budget: Budget, compared: list[str], pairs: dict[str, Pair], label_name: str | None
 ) -> dict[str, float]:
     numbers = [name for name, pair in pairs.items() if not pair.new.choices]
     for name in budget.percent_of.keys() - compared:
@@ -86,8 +86,8 @@ def _limits(
     if not all(0 <= size < float("inf") for size in budget.tolerance.values()):
         raise InputError("A tolerance is a finite number, 0 or more.")
     spared = set()
-    if label and budget.percent_of.get(label, budget.percent):
-        spared = gaze.behind_the_label(label) - budget.tolerance.keys()
+    if label_name and budget.percent_of.get(label_name, budget.percent):
+        spared = gaze.behind_the_label(label_name) - budget.tolerance.keys()
     return {name: budget.percent or 0.0 for name in compared if name not in spared} | dict(budget.percent_of)
 
 

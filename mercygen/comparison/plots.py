@@ -33,7 +33,7 @@ def stretch_picture(stretch: Stretch) -> Picture:
                     axes.axvline(time, color=ORANGE, alpha=0.35, linewidth=3, zorder=0)
         others[0].legend(loc="upper left", bbox_to_anchor=(1, 1))
         others[-1].set_xlabel("Time in the log (s)")
-        others[-1].ticklabel_format(axis="x", useOffset=False)
+        others[-1].xaxis.set_major_formatter("{x:.10g}")
         caption = (
             f"{stretch.recording}: {lead} differs in {stretch.changed:,} of these {len(stretch.t):,} steps."
         )

@@ -21,7 +21,7 @@ def verdict(comparison: Comparison) -> str:
     if not changed:
         beyond = " beyond its tolerance" if comparison.tolerance else ""
         lines = [f"No output differs{beyond} in {over}."]
-    elif comparison.label:
+    elif comparison.label_name:
         share = comparison.changed_labels / comparison.steps
         lines = [f"{comparison.changed_labels:,} labels changed in {over} ({share:.2%})."]
     else:
@@ -47,7 +47,7 @@ def page(comparison: Comparison, pictures: bool = True) -> Page:
         from mercygen.comparison.plots import stretch_picture
 
         stretches = [log.stretch for log in comparison.logs if log.stretch]
-        stretches.sort(key=lambda each: (comparison.label not in each.outputs, -each.changed))
+        stretches.sort(key=lambda each: (comparison.label_name not in each.outputs, -each.changed))
         if stretches:
             sections.append(
                 Section("The largest changes", list(map(stretch_picture, stretches[:MAX_PLOTTED])))
@@ -73,8 +73,8 @@ def _folders(comparison: Comparison) -> Iterator[Block]:
 def _changes(comparison: Comparison) -> Iterator[Block]:
     logs = comparison.logs
     columns = {"Log": [log.path.name for log in logs], "Steps": [f"{log.steps:,}" for log in logs]}
-    if comparison.label:
-        labels = [log.changes[comparison.label] for log in logs]
+    if comparison.label_name:
+        labels = [log.changes[comparison.label_name] for log in logs]
         columns["Labels changed"] = [f"{each.changed:,}" for each in labels]
         columns["Share"] = [f"{each.percent:.2f}%" for each in labels]
     if events := [log.events for log in logs if log.events]:
@@ -104,8 +104,10 @@ def _changes(comparison: Comparison) -> Iterator[Block]:
 
     if first := next((log.first for log in logs if log.first), None):
         yield f"First divergence: {first}."
-    if (label := next((log.first_label for log in logs if log.first_label), None)) and label != first:
-        yield f"First changed label: {label}."
+    if (
+        relabelled := next((log.first_label for log in logs if log.first_label), None)
+    ) and relabelled != first:
+        yield f"First changed label: {relabelled}."
     if comparison.old.settings.rate != comparison.new.settings.rate:
         yield "The rates differ, so each old step is compared with the nearest new one."
 
@@ -124,7 +126,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
         "budget": {"percent": comparison.limits, "tolerance": dict(comparison.tolerance)},
         "failures": comparison.failures,
         "not_checked": comparison.not_checked,
-        "logs": [_log_json(log, comparison.label) for log in comparison.logs],
+        "logs": [_log_json(log, comparison.label_name) for log in comparison.logs],
     }
 
 
@@ -140,13 +142,13 @@ def _folder_json(code: GeneratedCode) -> dict[str, object]:
     }
 
 
-def _log_json(log: LogComparison, label: str | None) -> dict[str, object]:
+def _log_json(log: LogComparison, label_name: str | None) -> dict[str, object]:
     return {
         "log": str(log.path),
         "passed": not log.failures,
         "failures": log.failures,
         "steps": log.steps,
-        "changed_labels": log.changes[label].changed if label else 0,
+        "changed_labels": log.changes[label_name].changed if label_name else 0,
         "events": log.events,
         "outputs": {name: asdict(change) for name, change in log.changes.items() if name != EVENTS},
         "first_divergence": log.first,

@@ -83,7 +83,7 @@ class Comparison:
     old: GeneratedCode
     new: GeneratedCode
     settings: dict[str, tuple[object, object]]  # those that differ
-    label: str | None  # the output that is a classifier's label
+    label_name: str | None  # the output that is a classifier's label
     limits: dict[str, float]  # percent, for all that is judged
     tolerance: Mapping[str, float]
     logs: list[LogComparison] = field(default_factory=list)
@@ -103,4 +103,4 @@ class Comparison:
 
     @property
     def changed_labels(self) -> int:
-        return self.changed(self.label)
+        return self.changed(self.label_name)

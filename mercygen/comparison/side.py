@@ -11,7 +11,7 @@ from mercygen.comparison import gaze
 from mercygen.comparison.program import CProgram
 from mercygen.language.gaze import label_field
 from mercygen.logs import Recording, load_recordings
-from mercygen.project.manifest import GeneratedCode, open_folder
+from mercygen.project.manifest import GeneratedCode, Request, open_folder
 from mercygen.project.settings import Settings
 
 
@@ -32,14 +32,12 @@ class Side:
         model, *companions = code.manifest.models or gaze.first_format_models(code)
         self.program = CProgram(code, model)
         self.unit = self.program.unit
-        self.label = label.name if (label := label_field(self.unit)) else None
+        self.label_name = field.name if (field := label_field(self.unit)) else None
         self.detector = next((CProgram(code, each) for each in companions if each.name == gaze.EVENTS), None)
         self.not_run = {each.name: each for each in companions if each.name != gaze.EVENTS}
         # A log is brought to the steps as it would be for this folder.
-        built = code.settings
-        self.settings = msgspec.structs.replace(
-            settings, rate=built.rate, dtype=built.dtype, camera=built.camera
-        )
+        built, camera = code.settings, (code.manifest.request or Request()).stated.get("camera", {})
+        self.settings = msgspec.structs.replace(settings, rate=built.rate, dtype=built.dtype, camera=camera)
 
     def read(self, path: Path) -> tuple[str, list[Recording]]:
         trace, recordings = load_recordings(path, self.settings, unit=self.unit)
@@ -54,6 +52,6 @@ class Side:
             inputs = {field.name: values for field, values in zip(self.unit.inputs, arrays, strict=True)}
             outputs = self.program.run(arrays)
             events = None
-            if self.detector and self.label:
-                events = gaze.events_of(self.detector, inputs, outputs[self.label])
+            if self.detector and self.label_name:
+                events = gaze.events_of(self.detector, inputs, outputs[self.label_name])
             yield Run(recording.name, recording.t, inputs, outputs, events)

@@ -29,7 +29,7 @@ class StepComparer:
     old: Side
     new: Side
     pairs: Mapping[str, Pair]  # by the name in the new folder
-    label: str | None
+    label_name: str | None
     tolerance: Mapping[str, float]
 
     def add(self, log: LogComparison, old: Run, new: Run) -> None:
@@ -44,7 +44,7 @@ class StepComparer:
         marks = {name: self._count(log, name, *both) for name, both in values.items()}
         marks = {name: mark for name, mark in marks.items() if mark.any()}
         log.steps += len(old.t)
-        log.has_decisions |= self.label is None or any(map(gaze.decided, values[self.label]))
+        log.has_decisions |= self.label_name is None or any(map(gaze.decided, values[self.label_name]))
         self._add_events(log, old, new)
         if not marks:
             return
@@ -55,14 +55,14 @@ class StepComparer:
             return Divergence(old.name, step, float(old.t[step]), name, was, now)
 
         log.first = log.first or divergence(min(marks, key=lambda name: marks[name].argmax()))
-        if self.label in marks:
-            log.first_label = log.first_label or divergence(self.label)
+        if self.label_name in marks:
+            log.first_label = log.first_label or divergence(self.label_name)
         stretch = self._stretch(old, values, marks)
         if log.stretch is None or self.rank(stretch) > self.rank(log.stretch):
             log.stretch = stretch
 
     def rank(self, stretch: Stretch) -> tuple[bool, int]:
-        return next(iter(stretch.outputs)) == self.label, stretch.changed
+        return next(iter(stretch.outputs)) == self.label_name, stretch.changed
 
     def _count(self, log: LogComparison, name: str, old: Array, new: Array) -> Array:
         """Marks the steps in which the output differs."""
@@ -94,7 +94,7 @@ class StepComparer:
     def _stretch(
         self, old: Run, values: Mapping[str, tuple[Array, Array]], marks: Mapping[str, Array]
     ) -> Stretch:
-        names = sorted(marks, key=lambda name: (name != self.label, -int(marks[name].sum())))
+        names = sorted(marks, key=lambda name: (name != self.label_name, -int(marks[name].sum())))
         weights = marks[names[0]].astype(np.float64)
         if values[names[0]][0].dtype.kind == "f":  # a real may differ everywhere, so its size decides
             with np.errstate(invalid="ignore", over="ignore"):

@@ -12,7 +12,7 @@ import msgspec
 from mercygen.errors import InputError
 from mercygen.language.model import Model
 from mercygen.project.models import load_companions, load_model
-from mercygen.project.settings import Settings, Values, with_paths
+from mercygen.project.settings import Settings, Values, overlay, with_paths
 from mercygen.project.tables.base import Table, read_table
 
 FORMAT_VERSION = 2
@@ -51,6 +51,11 @@ class Request(Table, frozen=True, kw_only=True):
     calibrated: tuple[str, ...] = ()  # the options that came from that file
     options: Values = msgspec.field(default_factory=dict)
     replaced: Values = msgspec.field(default_factory=dict)  # what a program set in its `Settings` itself
+
+    @property
+    def stated(self) -> Values:
+        """All that was set, and so no default."""
+        return overlay(self.configured, self.options) | self.replaced
 
 
 class Manifest(Table, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ class Provenance:
     date: str | None = None  # in UTC. A result that should repeat byte for byte has none.
 
     def as_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "date" or value}
+        return {key: value for key, value in vars(self).items() if key != "date" or value}
 
     def as_metadata(self) -> dict[str, str]:
         """For formats whose metadata is text by key."""
@@ -55,6 +55,8 @@ def provenance(
         name, model_hash = models[0].name, models[0].hash
         values.pop("algorithm" if settings.model else "model")
         values |= effective_settings(settings, models)
+    if values.get("camera"):  # logs are resampled with these, and with no rate, at the rate of each
+        values["camera"] = values["camera"] | {"rate": None} | settings.camera
     return Provenance(
         __version__,
         name,
@@ -84,10 +86,7 @@ def effective_settings(settings: Settings, models: Sequence[Model]) -> Values:
 def _spelt_out(value: Any) -> Any:
     """Tables as plain values, with the keys that are at their defaults."""
     if isinstance(value, msgspec.Struct):
-        return {
-            field.encode_name: _spelt_out(getattr(value, field.name))
-            for field in msgspec.structs.fields(value)
-        }
+        value = msgspec.structs.asdict(value)
     if isinstance(value, dict):
         return {key: _spelt_out(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -170,3 +170,12 @@ def test_a_classifier_is_found_again_inside_a_larger_model(run):
     _, result = run("old", "larger", log="car.csv")
     assert result["steps"] == 3000 and result["changed_labels"] == 0 and result["not_checked"]
     assert run("larger", "old", log="car.csv")[0].status == 1
+
+
+def test_each_folders_camera_settings_bring_the_log_to_its_steps(run):
+    drive = mercygen.simulate_drive(20, 60)
+    pl.DataFrame({"t": drive.t, "x": drive.x, "y": drive.y}, nan_to_null=True).write_csv("fast.csv")
+    mercygen.generate("stated", Settings(camera={"rate": 60}))
+    outcome, result = run("old", "stated", log="fast.csv")
+    assert outcome.status == 0 and list(result["not_checked"]) == ["camera"]
+    assert result["differing_settings"] == {"camera.rate": {"old": 25, "new": 60}}

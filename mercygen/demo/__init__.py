@@ -7,6 +7,7 @@ import polars as pl
 
 from mercygen import hil_harness
 from mercygen.classifier import Classifier
+from mercygen.demo.gaze import as_csv, simulated_drive
 from mercygen.errors import InputError, install_hint
 from mercygen.files import write_atomically
 from mercygen.generation import generate
@@ -24,9 +25,6 @@ from mercygen.toolchain.compiler import host_compiler
 from mercygen.verify import summary
 from mercygen.verify.catalogue import find_target
 from mercygen.verify.verification import Verification, verify
-
-DRIVE_SECONDS = 120.0
-NAME = "Simulated drive"
 
 
 @dataclass(frozen=True)
@@ -55,16 +53,14 @@ def run_demo(
 
 
 def _run(folder: Path, report: Path, settings: Settings, seconds: float, progress: Progress) -> Demo:
-    drive = simulate_drive(DRIVE_SECONDS, settings.rate)
-    recording = Recording(NAME, drive.t, drive.x, drive.y)
+    recording = simulated_drive(settings.rate)
     log = folder / "simulated_drive.csv"
     # Stop before anything is written, if there is no compiler or the model needs more than gaze.
     host_compiler()
     recording.inputs_for(load_model(settings).unit)
 
     code = generate(folder / "gen", settings)
-    table = pl.DataFrame({"t": drive.t, "x": drive.x, "y": drive.y}, nan_to_null=True)
-    write_atomically(log, table.write_csv())
+    write_atomically(log, as_csv(recording))
     target = find_target("cortex-m4f", settings)
     verification = verify(code, [recording], targets=[target] if target else [], progress=progress)
     if target is None:

@@ -102,12 +102,10 @@ def _left_out(old: Side, new: Side, pairs: dict[str, Pair]) -> Iterator[tuple[st
     for field in new.unit.output.fields:
         if field.name not in pairs:
             yield field.name, f"Only {new.code.folder} has this output."
-    for name in old.not_run.keys() | new.not_run.keys():
-        sources = [
-            side.code.sources(side.not_run[name]) if name in side.not_run else {} for side in (old, new)
-        ]
-        if list(sources[0].values()) != list(sources[1].values()):
-            yield name, f"The C of the {name} stage differs between the folders, and was not run."
+    for name in old.not_run | new.not_run:
+        hashes = {side.not_run.get(name) for side in (old, new)}
+        if len(hashes) > 1 or None in hashes:
+            yield name, f"The {name} stage is not the same in both folders, and its C was not run."
 
 
 def _compare_log(path: Path, comparer: StepComparer) -> LogComparison:

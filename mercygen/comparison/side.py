@@ -34,7 +34,12 @@ class Side:
         self.unit = self.program.unit
         self.label_name = field.name if (field := label_field(self.unit)) else None
         self.detector = next((CProgram(code, each) for each in companions if each.name == gaze.EVENTS), None)
-        self.not_run = {each.name: each for each in companions if each.name != gaze.EVENTS}
+        edited = set(code.edited())
+        self.not_run = {  # the hash of each further stage, or None if its C was edited
+            each.name: None if edited & {f"{each.prefix}.c", f"{each.prefix}.h"} else each.hash
+            for each in companions
+            if each.name != gaze.EVENTS
+        }
         # A log is brought to the steps as it would be for this folder.
         built, camera = code.settings, (code.manifest.request or Request()).stated.get("camera", {})
         self.settings = msgspec.structs.replace(settings, rate=built.rate, dtype=built.dtype, camera=camera)

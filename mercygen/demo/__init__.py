@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
-
 from mercygen import hil_harness
 from mercygen.classifier import Classifier
 from mercygen.demo.gaze import as_csv, simulated_drive
@@ -12,7 +10,6 @@ from mercygen.errors import InputError, install_hint
 from mercygen.files import write_atomically
 from mercygen.generation import generate
 from mercygen.hil_harness import report as replay_report
-from mercygen.logs import Recording
 from mercygen.project.models import load_model
 from mercygen.project.provenance import provenance
 from mercygen.project.settings import Settings
@@ -20,7 +17,6 @@ from mercygen.report.failure import is_our_report, reporting
 from mercygen.report.gaze import gaze_sections
 from mercygen.report.page import Page, Section, write_html
 from mercygen.report.terminal import Progress
-from mercygen.simulate import simulate_drive
 from mercygen.toolchain.compiler import host_compiler
 from mercygen.verify import summary
 from mercygen.verify.catalogue import find_target

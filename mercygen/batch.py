@@ -25,7 +25,7 @@ from mercygen.logs.reading import log_formats, log_stem
 from mercygen.logs.result_tables import Columns, events_table, steps_table
 from mercygen.logs.trace import printable
 from mercygen.logs.writing import check_kind, join_parts, write_table
-from mercygen.project.models import HOST_ONLY
+from mercygen.project.models import HOST_ONLY, load_models
 from mercygen.project.provenance import Provenance, provenance
 from mercygen.project.settings import Settings
 from mercygen.reads import file_sha256
@@ -91,7 +91,8 @@ def classify_logs(
     classifier = Classifier(settings, backend)
     if events is not None:
         gaze_results.require_events(_unit(classifier))
-    made = provenance(settings)
+    if settings.events or settings.camera:
+        load_models(settings)
     logs = find_logs(given)
     names = _names(logs, given)
     targets = [_Target(Path(output), to, names, "")]
@@ -99,6 +100,9 @@ def classify_logs(
         targets.append(_Target(Path(events), to, names, ".events"))
     inputs = [*logs, *keep, *settings.files]
     check_outputs([*(file for target in targets for file in target.files), *reports], inputs)
+
+    # It takes the translation of every companion model, and CSV has no place for it.
+    made = provenance(settings) if any(target.has_metadata for target in targets) else None
 
     summaries: list[LogSummary] = []
     with ExitStack() as stack:
@@ -131,6 +135,10 @@ class _Target:
             suffix = f"{infix}.{check_kind(kind or 'csv')}"
             self.files = [path / f"{name}{suffix}" for name in names]
 
+    @property
+    def has_metadata(self) -> bool:
+        return any(file.suffix.lower() != ".csv" for file in self.files[:1])
+
     @contextmanager
     def open(
         self, given: list[Path], summaries: list[LogSummary], settings: Settings
@@ -147,7 +155,8 @@ class _Target:
             parts = [Path(folder, f"{index}.arrow").absolute() for index in range(self.count)]
             yield parts
             if written := [part for part in parts if part.exists()]:
-                join_parts(written, self.path, provenance_of(summaries, settings).as_metadata())
+                metadata = provenance_of(summaries, settings).as_metadata() if self.has_metadata else None
+                join_parts(written, self.path, metadata)
 
 
 def _names(logs: list[Path], given: list[Path]) -> list[str]:
@@ -173,7 +182,7 @@ def _unit(classifier: Classifier) -> Unit | None:
     return None if settings.model is None and settings.algorithm in HOST_ONLY else classifier.model.unit
 
 
-def _classify_log(job: _Job, settings: Settings, backend: str, made: Provenance) -> LogSummary:
+def _classify_log(job: _Job, settings: Settings, backend: str, made: Provenance | None) -> LogSummary:
     classifier = Classifier(settings, backend)
     unit = _unit(classifier)
     try:
@@ -186,7 +195,7 @@ def _classify_log(job: _Job, settings: Settings, backend: str, made: Provenance)
     if job.shares_table:
         names = [printable(job.name if len(names) == 1 else f"{job.name}: {name}") for name in names]
     sha256 = file_sha256(job.log)
-    metadata = replace(made, logs={str(job.log): sha256}).as_metadata()
+    metadata = replace(made, logs={str(job.log): sha256}).as_metadata() if made else None
 
     outputs, labelled = [result.columns for result in results], gaze_results.label_column(unit)
     tables = [steps_table(*part, labelled) for part in zip(names, recordings, outputs, strict=True)]

@@ -27,6 +27,7 @@ class Header:
     def __init__(self, names: Sequence[str], aliases: Mapping[str, str]) -> None:
         self.names, self._aliases = names, aliases
         self._keys = [_key(name[:_LONGEST_NAME]) for name in names]
+        self._letters = "|".join(self._keys).replace(" ", "")
         self.search = cache(self._search)
 
     def matches(self, pattern: str) -> dict[tuple[str, ...], str]:
@@ -40,6 +41,8 @@ class Header:
             return {}
         if pattern in self.names:
             return {("",): pattern}
+        if not all(word in self._letters for word in _words(pattern) if word not in "*["):
+            return {}  # compiling every format's patterns would take longer than a short log does
         pairs = zip(map(_expression(pattern).fullmatch, self._keys), self.names, strict=True)
         return {match.groups(): name for match, name in pairs if match}
 
@@ -84,8 +87,12 @@ def _key(name: str) -> str:
 
 
 @lru_cache(maxsize=1024)
+def _words(pattern: str) -> list[str]:
+    return _key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", pattern)).split()
+
+
+@lru_cache(maxsize=1024)
 def _expression(pattern: str) -> re.Pattern[str]:
     special = {"*": "(.*?)", "[": r"(?:\[ )?"}
-    words = _key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", pattern)).split()
-    body = "".join(special.get(word, f"{word} ?") for word in words)
+    body = "".join(special.get(word, f"{word} ?") for word in _words(pattern))
     return re.compile(rf"{body}(?<= )(\[.*|(?:{_UNITS}) |)")

@@ -10,7 +10,7 @@ import polars as pl
 from mercygen.errors import InputError
 from mercygen.language.gaze import VALID, X, Y
 from mercygen.language.tree import Field
-from mercygen.logs import arrays, bids, can_log, frames, mdf, text, workbook
+from mercygen.logs import arrays, bids, frames, text, workbook
 from mercygen.logs.content import read_bytes
 from mercygen.logs.formats import CONFIDENCE, GAZE_OPTIONS, Formats, Wanted
 from mercygen.logs.rows import Rows
@@ -95,7 +95,13 @@ def _read(data: bytes, formats: Formats) -> Rows:
     if data.startswith((b"\x93NUMPY", b"PK\x03\x04")):
         return arrays.read_numpy(data, formats)
     if data.startswith(frames.MDF_SIGNATURES):
-        return mdf.read_mdf(data, formats)
+        from mercygen.logs.mdf import read_mdf
+
+        return read_mdf(data, formats)
     if not data.startswith(frames.BINARY_SIGNATURES):
         data = text.decode(data)
-    return (can_log.read_can if frames.is_can_log(data) else text.read_text)(data, formats)
+    if frames.is_can_log(data):
+        from mercygen.logs.can_log import read_can
+
+        return read_can(data, formats)
+    return text.read_text(data, formats)

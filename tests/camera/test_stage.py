@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from mercygen import classify
 from mercygen.backends import make_backend
 from mercygen.errors import InputError
 from mercygen.logs.resampling import run_stage
 from mercygen.models.camera import STATUSES
-from mercygen.project.models import load_camera
+from mercygen.project.models import load_camera, load_model
 from mercygen.project.settings import Settings
 
 
@@ -125,3 +126,56 @@ def test_exact_stamps_serve_a_camera_with_no_rate():
 def test_a_bad_table_is_refused(camera):
     with pytest.raises(InputError, match="rat"):
         load_camera(Settings(camera=camera))
+
+
+COMPOSED = '''"""The stage and the classifier as one model."""
+
+from mercygen.models import camera, mercy
+from mercygen.models.labels import LABELS, NO_DECISION
+from mercygen.subset import Real, UInt8, UInt32, field, struct
+
+
+@struct
+class Params:
+    stage: camera.Params = field("The camera.", default={"rate": 60.0})
+    classifier: mercy.Params = field("The classifier.")
+
+
+@struct
+class State:
+    stage: camera.State = field("The stage.")
+    classifier: mercy.State = field("The classifier.")
+
+
+@struct
+class Output:
+    made: camera.Output = field("The step.")
+    kind: UInt8 = field("Its label.", choices=LABELS)
+
+
+def init(state: State, params: Params) -> None:
+    camera.init(state.stage, params.stage)
+    mercy.init(state.classifier, params.classifier)
+
+
+def step(state: State, params: Params, stamp: UInt32, fresh: bool, yaw: Real, out: Output) -> None:
+    camera.step(state.stage, params.stage, stamp, fresh, yaw, yaw, Real(0.0), Real(1.0), out.made)
+    out.kind = NO_DECISION
+    if out.made.ready:
+        gaze = mercy.Output()
+        x = out.made.gaze_x
+        mercy.step(state.classifier, params.classifier, x, out.made.gaze_y, out.made.valid, gaze)
+        out.kind = gaze.label
+'''
+
+
+@pytest.mark.parametrize("backend", ["python", "c"])
+def test_a_users_model_can_hold_the_stage(tmp_path, backend):
+    (tmp_path / "whole.py").write_text(COMPOSED)
+    model = load_model(Settings(model=str(tmp_path / "whole.py")))
+    t = np.arange(600) / 60
+    yaw = np.random.default_rng(0).normal(size=600) + 50 * (np.arange(600) // 40)
+    inputs = [np.rint(t * 1e6).astype(np.uint32), np.ones(600, bool), yaw]
+    out = make_backend(model, backend).run(inputs, model.unit.output.fields)
+    steps = run_stage(t, yaw, yaw, Settings(), 60)
+    np.testing.assert_array_equal(out["kind"][out["made.ready"]], classify(steps.x, steps.y).label)

@@ -19,7 +19,7 @@ from mercygen.project.settings import Settings
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))
 
-from cameras import Unit, arrive, film, log_of  # noqa: E402
+from cameras import Unit, arrive, film, log_of  # type: ignore[import-not-found]  # noqa: E402
 
 SHARED = ROOT.parent / "shared"
 RATES = (20, 25, 30, 50, 60, 120)

@@ -129,10 +129,10 @@ def run_stage(
     model = load_camera(settings).with_parameters(
         {"rate": camera_rate, "direction": z is not None, "min_confidence": 0.0}
     )
-    ticks_per_second = max(2 * settings.rate, 50.0)
-    # The steps do not depend on the ticks. Only if a backlog fills the stage's queue does it need more.
-    while (played := _play(model, t, (x, y) if z is None else (x, y, z), ticks_per_second)) is None:
-        ticks_per_second *= 4
+    # The steps do not depend on the number of calls. Only a backlog that fills the queue needs more.
+    repeats = 1
+    while (played := _play(model, t, (x, y) if z is None else (x, y, z), repeats)) is None:
+        repeats *= 4
     steps, places, off_rate = played
 
     source = np.maximum(steps["taken"].astype(np.intp) - 1, 0)
@@ -148,17 +148,18 @@ def run_stage(
 
 
 def _play(
-    model: Model, t: Reals, gaze: tuple[Reals, ...], ticks_per_second: float
+    model: Model, t: Reals, gaze: tuple[Reals, ...], repeats: int
 ) -> tuple[Columns, Reals, bool] | None:
     """The steps up to the last sample, the samples' places, and whether the camera left its rate."""
     unit, backend = model.unit, make_backend(model)
     columns = [each for each in (*unit.output.fields, *unit.state.fields) if each.name in _COLUMNS]
     rate, silence, bridge = (float(model.parameters[name]) for name in ("rate", "silence", "bridge"))
-    after = int(3 * max(silence, bridge, 1.5 / rate) * ticks_per_second) + 2 * QUEUE
+    ticks_per_second = max(2 * unit.rate, 50.0)
+    after = int(3 * max(silence, bridge, 1.5 / rate) * ticks_per_second) + 2 * QUEUE * repeats
     parts: list[Columns] = []
     places = np.empty(len(t))
     taken = given = worst = 0
-    for inputs in _calls(t, gaze, unit.real.dtype, ticks_per_second, after):
+    for inputs in _calls(t, gaze, unit.real.dtype, ticks_per_second, after, repeats):
         calls = backend.run(inputs, columns)
         worst = max(worst, int(calls["status"].max()))
         ready = np.flatnonzero(calls["ready"])
@@ -178,13 +179,18 @@ def _play(
 
 
 def _calls(
-    t: Reals, gaze: tuple[Reals, ...], real: np.dtype[Any], ticks_per_second: float, after: int
+    t: Reals, gaze: tuple[Reals, ...], real: np.dtype[Any], ticks_per_second: float, after: int, repeats: int
 ) -> Iterator[list[NDArray[Any]]]:
-    """The stage's inputs, piece by piece: the samples, with a task's ticks among them and `after` them."""
-    tick = 0
-    for start in range(0, len(t), _PIECE):
-        rows = slice(start, start + _PIECE)
+    """The stage's inputs, piece by piece: the samples, with a task's ticks among them and `after` them.
+
+    Each sample has `repeats` calls, of which the first hands it over.
+    """
+    tick, piece = 0, max(_PIECE // repeats, 1)
+    for start in range(0, len(t), piece):
+        rows = slice(start, start + piece)
         stamps = ((t[rows] - t[0]) * 1e6 + 0.5).astype(np.int64)
+        if repeats > 1:
+            stamps = stamps.repeat(repeats)
         end = int(stamps[-1] * ticks_per_second / 1e6) + (after if rows.stop >= len(t) else 0)
         ticks = (np.arange(tick, end) * (1e6 / ticks_per_second)).astype(np.int64)
         at_ticks = np.searchsorted(stamps, ticks, "right") + np.arange(len(ticks))
@@ -194,6 +200,8 @@ def _calls(
         fresh[at_ticks] = False
         stamp, reals = np.empty(len(fresh), np.uint32), np.zeros((4, len(fresh)), real)
         stamp[fresh], stamp[at_ticks] = stamps.astype(np.uint32), ticks
+        if repeats > 1:
+            fresh[fresh.copy()] = np.arange(len(stamps)) % repeats == 0
         with np.errstate(over="ignore"):
             for column, values in zip(reals, gaze, strict=False):
                 column[fresh] = values[rows].astype(real)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mercygen.errors import InputError
 from mercygen.logs import load_recordings, read_log, resample
+from mercygen.logs.resampling import run_stage
 from mercygen.models.labels import FIXATION, SACCADE
 from mercygen.project.settings import Settings
 
@@ -200,6 +201,18 @@ def test_a_backlog_at_a_high_model_rate_loses_nothing():
     (steps,) = steps_of(t, rate=2000)
     np.testing.assert_array_equal(steps.x[~np.isnan(steps.x)], t)
     assert len(steps.x) == 4000
+
+
+def test_a_long_burst_with_one_stamp_loses_nothing():
+    t = np.repeat(np.arange(20) * 0.3, 60)
+    steps = run_stage(t, np.arange(1200.0), t, Settings(), 20)
+    assert steps.source[-1] >= 1198
+
+
+def test_the_stages_timer_wraps_in_a_long_log():
+    (steps,) = steps_of(np.arange(45_000) / 10)
+    np.testing.assert_allclose(steps.x, np.arange(112_498) / 25, atol=1e-3)
+    np.testing.assert_allclose(steps.t, steps.x, atol=1e-3)
 
 
 def test_the_configured_rate_serves_its_own_camera_only(tmp_path):

@@ -204,9 +204,9 @@ def test_a_backlog_at_a_high_model_rate_loses_nothing():
 
 
 def test_a_long_burst_with_one_stamp_loses_nothing():
-    t = np.repeat(np.arange(20) * 0.3, 60)
-    steps = run_stage(t, np.arange(1200.0), t, Settings(), 20)
-    assert steps.source[-1] >= 1198
+    t = np.repeat(np.arange(10) * 1.9, 19)
+    steps = run_stage(t, np.arange(190.0), t, Settings(camera={"silence": 2.0}), 10)
+    np.testing.assert_allclose(steps.x, np.arange(473) * 0.4, atol=1e-4)
 
 
 def test_the_stages_timer_wraps_in_a_long_log():

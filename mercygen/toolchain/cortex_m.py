@@ -3,25 +3,25 @@
 import ctypes
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mercygen.errors import ToolError
+from mercygen.toolchain.compiler import LIBRARY_SUFFIX, host_compiler
 
 CORES = ("cortex-m0", "cortex-m3", "cortex-m4", "cortex-m7", "cortex-m33")
-MAX_IMAGE_BYTES = 64 << 20
+MAX_IMAGE_BYTES = MAX_DATA_BYTES = 64 << 20
 
 _PAGE = 0x1000
-_STACK, _STACK_BYTES = 0x3000_0000, 1 << 20
+_STACK, _STACK_BYTES = 0x3000_0000, 64 << 20
 _INPUT, _OUTPUT, _RETURN = 0x6000_0000, 0x8000_0000, 0x1000
-# The meter's slots. The image's halfwords follow them.
-_ENTRY, _CALLER, _CALLER_END, _BASE, _END, _RUNNING, _MOST, _CODE = range(8)
+_MOST = 6  # its place in the struct of c_runtime/emulation/meter.c
 
 
-class Fault(Exception):
+class EmulationError(Exception):
     """The emulated program crashed or hung."""
 
 
@@ -33,10 +33,18 @@ class Image:
     memory: bytes
     functions: dict[str, range]  # their addresses
     flash: int  # bytes of code, constants and initial values
-    ram: int  # bytes of static variables
+    variables: tuple[range, ...]  # the addresses of what can change
 
-    def halfword(self, address: int) -> int:
-        return int.from_bytes(self.memory[address - self.base : address - self.base + 2], "little")
+    @property
+    def ram(self) -> int:
+        return sum(map(len, self.variables))
+
+    def constant(self, address: int) -> int | None:
+        """The word here, if nothing can change it."""
+        start = address - self.base
+        if not 0 <= start <= len(self.memory) - 4 or any(address in each for each in self.variables):
+            return None
+        return int.from_bytes(self.memory[start : start + 4], "little")
 
     def function_at(self, address: int) -> str:
         return next((name for name, span in self.functions.items() if address in span), hex(address))
@@ -79,89 +87,106 @@ def read_image(path: Path) -> Image:
             sum(
                 each["sh_size"] for each in sections if each["sh_type"] not in ("SHT_NOBITS", "SHT_ARM_EXIDX")
             ),
-            sum(each["sh_size"] for each in sections if each["sh_flags"] & SH_FLAGS.SHF_WRITE),
+            tuple(
+                range(each["sh_addr"], each["sh_addr"] + each["sh_size"])
+                for each in sections
+                if each["sh_flags"] & SH_FLAGS.SHF_WRITE
+            ),
         )
 
 
-def run(
-    image: Image, core: str, caller: str, metered: str, data: bytes, count: int, size: int, seconds: int
-) -> tuple[bytes, int]:
-    """Call `caller(data, count, result)`.
+class Emulator:
+    """Calls `caller(data, count, result)`, and counts the instructions of each call that it makes of `metered`.
 
-    Gives the `size` bytes of the result, and the most instructions that one call of `metered` took.
+    The program's variables last from call to call. The function `unwatched` runs at full speed.
     """
-    unicorn, arm = import_module("unicorn"), import_module("unicorn.arm_const")  # they have no usable types
 
-    # With UC_MODE_MCLASS, unicorn would ignore the model.
-    machine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-    machine.ctl_set_cpu_model(getattr(arm, f"UC_CPU_ARM_{core.upper().replace('-', '_')}"))
-    for address, length in (
-        (image.base, len(image.memory)),
-        (_STACK, _STACK_BYTES),
-        (_INPUT, len(data)),
-        (_OUTPUT, size),
-        (_RETURN, _PAGE),
-    ):
-        machine.mem_map(address, _whole_pages(length))
-    machine.mem_write(image.base, image.memory)
-    machine.mem_write(_INPUT, data)
-    for register, value in (
-        (arm.UC_ARM_REG_R0, _INPUT),
-        (arm.UC_ARM_REG_R1, count),
-        (arm.UC_ARM_REG_R2, _OUTPUT),
-        (arm.UC_ARM_REG_SP, _STACK + _STACK_BYTES),
-        (arm.UC_ARM_REG_LR, _RETURN | 1),
-    ):
-        machine.reg_write(register, value)
+    def __init__(self, image: Image, core: str, caller: str, metered: str, unwatched: str = "") -> None:
+        import unicorn
 
-    outer = image.functions[caller]
-    entry = image.functions.get(metered, range(0)).start
-    slots = [entry, outer.start, outer.stop, image.base, image.base + len(image.memory), 0, 0]
-    meter = np.concatenate([slots, np.frombuffer(image.memory, "<u2")], dtype=np.int64)
-    _attach(machine, meter)
-    try:
-        machine.emu_start(outer.start | 1, _RETURN, timeout=seconds * unicorn.UC_SECOND_SCALE)
-    except unicorn.UcError as error:
-        where = image.function_at(machine.reg_read(arm.UC_ARM_REG_PC))
-        raise Fault(f"The {core} stopped in {where}: {error}.") from None
-    if machine.reg_read(arm.UC_ARM_REG_PC) != _RETURN:
-        raise Fault(f"The code did not finish in {seconds} s.")
-    return bytes(machine.mem_read(_OUTPUT, size)), int(meter[_MOST])
+        self.image, self.core, self.caller = image, core, image.functions[caller]
+        # With UC_MODE_MCLASS, unicorn would ignore the model.
+        self.machine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        self.machine.ctl_set_cpu_model(_cores()[core])
+        for address, length in (
+            (image.base, len(image.memory)),
+            (_STACK, _STACK_BYTES),
+            (_INPUT, MAX_DATA_BYTES),
+            (_OUTPUT, MAX_DATA_BYTES),
+            (_RETURN, _PAGE),
+        ):
+            self.machine.mem_map(address, _whole_pages(length))
+        self.machine.mem_write(image.base, image.memory)
+        entry = image.functions.get(metered, range(0)).start
+        slots = [entry, self.caller.start, self.caller.stop, image.base, image.base + len(image.memory), 0, 0]
+        self.meter = np.concatenate([slots, np.frombuffer(image.memory, "<u2")], dtype=np.int64)
+        gap = image.functions.get(unwatched, range(1, 1))
+        _attach(self.machine, self.meter, 0, gap.start - 1)
+        _attach(self.machine, self.meter, gap.stop, 2**32 - 1)
+
+    @property
+    def most(self) -> int:
+        """Instructions in one call of `metered` so far."""
+        return int(self.meter[_MOST])
+
+    def call(self, data: bytes, count: int, seconds: int) -> int:
+        """Gives what the function returns."""
+        import unicorn
+        from unicorn import arm_const as arm
+
+        self.machine.mem_write(_INPUT, data)
+        for register, value in (
+            (arm.UC_ARM_REG_R0, _INPUT),
+            (arm.UC_ARM_REG_R1, count),
+            (arm.UC_ARM_REG_R2, _OUTPUT),
+            (arm.UC_ARM_REG_SP, _STACK + _STACK_BYTES),
+            (arm.UC_ARM_REG_LR, _RETURN | 1),
+        ):
+            self.machine.reg_write(register, value)
+        try:
+            self.machine.emu_start(self.caller.start | 1, _RETURN, timeout=seconds * unicorn.UC_SECOND_SCALE)
+        except unicorn.UcError as error:
+            where = self.image.function_at(self.machine.reg_read(arm.UC_ARM_REG_PC))
+            raise EmulationError(f"The {self.core} stopped in {where}: {error}.") from None
+        if self.machine.reg_read(arm.UC_ARM_REG_PC) != _RETURN:
+            raise EmulationError(f"The code did not finish in {seconds} s.")
+        return int(self.machine.reg_read(arm.UC_ARM_REG_R0))
+
+    def result(self, size: int) -> bytes:
+        return bytes(self.machine.mem_read(_OUTPUT, min(size, MAX_DATA_BYTES)))
+
+
+def _cores() -> dict[str, int]:
+    from unicorn import arm_const as arm
+
+    models = (
+        arm.UC_CPU_ARM_CORTEX_M0,
+        arm.UC_CPU_ARM_CORTEX_M3,
+        arm.UC_CPU_ARM_CORTEX_M4,
+        arm.UC_CPU_ARM_CORTEX_M7,
+        arm.UC_CPU_ARM_CORTEX_M33,
+    )
+    return dict(zip(CORES, models, strict=True))
 
 
 def _whole_pages(size: int) -> int:
     return (size // _PAGE + 1) * _PAGE
 
 
-def _attach(machine: Any, meter: np.typing.NDArray[np.int64]) -> None:
+def _attach(machine: Any, meter: np.typing.NDArray[np.int64], first: int, last: int) -> None:
     """Through unicorn's C interface: a hook in Python would take minutes with software floats."""
     from unicorn import UC_HOOK_BLOCK
     from unicorn.unicorn_py3.unicorn import uclib
 
-    everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)
-    hook, data = ctypes.c_void_p(_compiled_hook().address), ctypes.c_void_p(meter.ctypes.data)
-    if uclib.uc_hook_add(
-        machine._uch, ctypes.byref(ctypes.c_size_t()), UC_HOOK_BLOCK, hook, data, *everywhere
-    ):
+    span = ctypes.c_uint64(first), ctypes.c_uint64(last)
+    hook, data = ctypes.cast(_meter().count_block, ctypes.c_void_p), ctypes.c_void_p(meter.ctypes.data)
+    if uclib.uc_hook_add(machine._uch, ctypes.byref(ctypes.c_size_t()), UC_HOOK_BLOCK, hook, data, *span):
         raise ToolError("unicorn refused the hook that counts instructions.")
 
 
 @cache
-def _compiled_hook() -> Any:
-    import numba
-
-    return numba.cfunc("void(voidptr, int64, uint32, CPointer(int64))")(_count_block)
-
-
-def _count_block(_: object, address: int, size: int, meter: list[int]) -> None:
-    """Whole blocks are counted, so an instruction that its IT condition skips counts too."""
-    if meter[_CALLER] <= address < meter[_CALLER_END]:
-        meter[_MOST] = max(meter[_MOST], meter[_RUNNING])
-        meter[_RUNNING] = 0
-    elif meter[_RUNNING] == 0 and address != meter[_ENTRY]:
-        meter[_RUNNING] = -1  # the caller has gone into another function
-    elif meter[_RUNNING] >= 0 and meter[_BASE] <= address <= meter[_END] - size:
-        end = address + size
-        while address < end:
-            address += 4 if meter[_CODE + (address - meter[_BASE]) // 2] >= 0xE800 else 2
-            meter[_RUNNING] += 1
+def _meter() -> ctypes.CDLL:
+    compiler, source = host_compiler(), (files("mercygen.c_runtime") / "emulation/meter.c").read_bytes()
+    return ctypes.CDLL(
+        str(compiler.build({"meter.c": source}, compiler.library_flags(["-O2"]), LIBRARY_SUFFIX))
+    )

@@ -14,18 +14,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import mercygen
-from mercygen.backends import script
 from mercygen.backends.reference import ReferenceBackend
 from mercygen.language.model import Model
 from mercygen.project.manifest import GeneratedCode
 from mercygen.project.settings import Settings, load_settings
 from mercygen.report.terminal import show_blocks
 from mercygen.toolchain.compiler import BuildError, host_compiler
-from mercygen.verify import summary
-from mercygen.verify.catalogue import select_targets
-from mercygen.verify.cross import program_files
+from mercygen.verify import answers, summary
 from mercygen.verify.stimuli import built_in
-from mercygen.verify.targets import Crash, play_in_process
+from mercygen.verify.targets.catalogue import select_targets
+from mercygen.verify.targets.probe import Crash, Frame, ProgramPlayer, program_files
 from mercygen.verify.verification import verify
 
 BARE_METAL = {
@@ -100,8 +98,9 @@ def survivors(code: GeneratedCode, model: Model, work: Path) -> tuple[int, list[
     """For speed, `verify`'s scripts are played on each mutant directly. `verify` itself judges the rest."""
     name, compiler = f"{model.prefix}.c", host_compiler()
     source = (code.folder / name).read_text("utf-8")
-    words = np.vstack([each.script for each in built_in(model)])
-    expected = script.play(ReferenceBackend(model), words)
+    words = built_in(model).script
+    expected = answers.play(ReferenceBackend(model), words).digest
+    play = ProgramPlayer([str(work / "mutant.exe")], Frame.of(model.unit))
     files = program_files(code, model)
     compiler.compile(
         {key: text for key, text in files.items() if key != name}, ["-O2", "-r"], work / "probe.o"
@@ -117,7 +116,7 @@ def survivors(code: GeneratedCode, model: Model, work: Path) -> tuple[int, list[
             if build(mutant.apply(source)) == original:
                 continue  # the change is in code for another compiler
             count += 1
-            if not np.array_equal(play_in_process([str(work / "mutant.exe")], model, words), expected):
+            if play(words).digest != expected:
                 continue
         except (BuildError, Crash):
             continue
@@ -131,7 +130,7 @@ def survivors(code: GeneratedCode, model: Model, work: Path) -> tuple[int, list[
 def show_mutants(name: str, work: Path) -> bool:
     settings = Settings() if name == "events" else Settings(algorithm=name)
     code = mercygen.generate(work / "code", settings)
-    count, alive = survivors(code, code.events if name == "events" else code.model, work)
+    count, alive = survivors(code, code.companion(name) or code.model, work)
     print(f"{name}: killed {count - len(alive)} of {count} mutants, {1 - len(alive) / count:.1%}", flush=True)
     reasons = [next((why for each, why in REASONS.items() if re.search(each, text)), None) for text in alive]
     for text, reason in zip(alive, reasons, strict=True):

@@ -33,6 +33,9 @@ def command(
     cc: Annotated[
         str | None, Option(help="The host compiler, or zig.", show_default="$CC, the system's, or zig")
     ] = None,
+    workers: Annotated[
+        int, Option(min=1, help="Processes that run the Python model. It helps with long logs.")
+    ] = 1,
     config: options.Config = None,
     model: options.ModelFile = None,
     json: options.JsonFile = None,
@@ -41,54 +44,68 @@ def command(
     logs: LogOptions = None,
 ) -> None:
     """Build the generated files as they stand, and compare every bit with Python and Numba."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+    from contextlib import nullcontext
+
     import msgspec
 
     from mercygen.errors import ToolError
     from mercygen.files import check_outputs
     from mercygen.logs import find_logs, load_recordings
     from mercygen.project.manifest import open_code
+    from mercygen.project.provenance import provenance
+    from mercygen.report.failure import reporting
     from mercygen.report.machine import write_json, write_junit
     from mercygen.report.page import write_html
     from mercygen.report.terminal import progress_bar, show_blocks, show_verdict
     from mercygen.toolchain.tools import split_command
-    from mercygen.verify import summary
-    from mercygen.verify.catalogue import select_targets
+    from mercygen.verify import account, summary
+    from mercygen.verify.targets.catalogue import select_targets
     from mercygen.verify.verification import verify
 
-    code = open_code(folder, model)
-    settings = options.settings_from(config, logs=logs)
-    options.say_what_is_ignored(code, settings)
-    settings = msgspec.structs.replace(settings, rate=code.settings.rate)
-    paths = find_logs(log) if log else []
-    check_outputs([json, junit, html], [*paths, *code.paths(), options.config_file(config)])
-    flags = split_command(cflags)
-    selection = select_targets(target or [], settings, flags)
-    recordings = []
-    for path in paths:
-        trace, found = load_recordings(path, settings)
-        show_blocks([trace.describe()])
-        recordings += found
+    with reporting("verify", json, junit, html):
+        code = open_code(folder, model)
+        settings = options.settings_from(config, logs=logs)
+        settings = msgspec.structs.replace(settings, rate=code.settings.rate)
+        paths = find_logs(log) if log else []
+        check_outputs([json, junit, html], [*paths, *code.paths(), *settings.files])
+        flags = split_command(cflags)
+        selection = select_targets(target or [], settings, flags)
+        recordings = []
+        for path in paths:
+            trace, found = load_recordings(path, settings, unit=code.model.unit)
+            show_blocks([trace.describe()])
+            recordings += found
 
-    with progress_bar() as progress:
-        verification = verify(
-            code,
-            recordings,
-            cflags=flags,
-            compiler=cc,
-            targets=selection.targets,
-            evidence=evidence,
-            progress=progress,
-        )
-    verification.not_run |= selection.missing
-    if strict and verification.not_run:
-        raise ToolError("\n".join(f"Not run: {name}. {why}" for name, why in verification.not_run.items()))
+        # A forked copy of this process would inherit the locks of the log reader's threads.
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) if workers > 1 else None
+        with pool or nullcontext(), progress_bar() as progress:
+            verification = verify(
+                code,
+                recordings,
+                cflags=flags,
+                compiler=cc,
+                targets=selection.targets,
+                evidence=evidence,
+                settings=settings,
+                executor=pool,
+                progress=progress,
+            )
+        verification.not_run |= selection.missing
+        if strict and verification.not_run:
+            raise ToolError(
+                "\n".join(f"Not run: {name}. {why}" for name, why in verification.not_run.items())
+            )
 
-    show_blocks(summary.overview(verification))
-    show_verdict(summary.page(verification))
-    if json:
-        write_json(json, summary.as_json(verification))
-    if junit:
-        write_junit(junit, "mercygen.verify", summary.cases(verification))
-    if html:
-        write_html(html, summary.page(verification, recordings))
+        page = summary.page(verification, recordings if html else ())
+        show_blocks(summary.overview(verification))
+        show_verdict(page)
+        made = provenance(settings, paths, code, dated=True) if json or html else None
+        if json:
+            write_json(json, account.as_json(verification, page.verdict), made)
+        if junit:
+            write_junit(junit, "mercygen.verify", account.cases(verification))
+        if html:
+            write_html(html, page, made)
     raise Exit(0 if verification.passed else 1)

@@ -19,7 +19,7 @@ from mercygen.report.page import Page, Section, write_html
 from mercygen.report.terminal import Progress
 from mercygen.toolchain.compiler import host_compiler
 from mercygen.verify import summary
-from mercygen.verify.catalogue import find_target
+from mercygen.verify.targets.catalogue import find_target
 from mercygen.verify.verification import Verification, verify
 
 

@@ -11,14 +11,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from mercygen.errors import ToolError
+from mercygen.errors import ToolError, install_hint
 from mercygen.files import write_scratch_files
 from mercygen.toolchain.cache import cached
 from mercygen.toolchain.flags import reads_other_files
 from mercygen.toolchain.tools import (
     NotInstalled,
     ToolFailed,
-    install_hint,
     locate,
     locate_in_extra,
     run_tool,
@@ -71,6 +70,8 @@ class Compiler:
         """Write the files beside `output`, and build those that end in .c into it."""
         write_scratch_files(output.parent, files)
         self.run([*_c_files(files), *flags, "-o", output.name], output.parent)
+        if not output.is_file():
+            raise BuildError(f"{self.name} reported no error, but built nothing.")
 
     def build(self, files: Files, flags: Sequence[str], suffix: str) -> Path:
         """`compile` into the cache. An earlier build serves only if all that it read is the same."""

@@ -96,7 +96,7 @@ def read_image(path: Path) -> Image:
 
 
 class Emulator:
-    """Calls `caller(data, count, result)`, and counts the instructions of each call that it makes of `metered`.
+    """Calls `caller(data, count, result)`, and counts the instructions in its calls of `metered`.
 
     The program's variables last from call to call. The function `unwatched` runs at full speed.
     """

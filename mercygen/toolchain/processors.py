@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from mercygen.errors import install_hint
 from mercygen.toolchain.compiler import Compiler, cross_compiler
-from mercygen.toolchain.tools import NotInstalled, install_hint
+from mercygen.toolchain.tools import NotInstalled
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from mercygen.errors import InputError, ToolError
+from mercygen.errors import InputError, ToolError, install_hint
 
 MAX_TOOL_SECONDS = 600
 # Debian's packages, by how the program's name starts.
@@ -75,7 +75,3 @@ def split_command(text: str) -> list[str]:
         return shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
     except ValueError as error:
         raise InputError(f"Cannot read {text!r}: {error}.") from None
-
-
-def install_hint(extra: str) -> str:
-    return f'In the mercygen checkout, run: pip install ".[{extra}]"'

@@ -4,21 +4,22 @@ import difflib
 import re
 from collections.abc import Iterator
 
-import numpy as np
-
 from mercygen import __version__
-from mercygen.backends.script import Words
 from mercygen.codegen.render import core_files
 from mercygen.errors import ToolError
 from mercygen.language.model import Model
 from mercygen.project.manifest import GeneratedCode
-from mercygen.verify.compare import Mismatch
-from mercygen.verify.cross import LIBGCC_REPAIR, CortexTarget
-from mercygen.verify.targets import FLUSH_TO_ZERO, CompiledTarget, Crash, NumbaTarget, Target
+from mercygen.verify.answers import Answers
+from mercygen.verify.mismatches import Mismatch
+from mercygen.verify.script import Words
+from mercygen.verify.targets.base import CompiledTarget, Target
+from mercygen.verify.targets.cross import LIBGCC_REPAIR, CortexTarget
+from mercygen.verify.targets.host import NumbaTarget
+from mercygen.verify.targets.probe import FLUSH_TO_ZERO, Crash
 
 
 def likely_cause(
-    code: GeneratedCode, model: Model, target: Target, mismatch: Mismatch, script: Words, expected: Words
+    code: GeneratedCode, model: Model, target: Target, mismatch: Mismatch, script: Words, expected: Answers
 ) -> str:
     if mismatch.is_nan:
         return "The model lets NaN into this field, and its bits are not portable. Guard it in the model."
@@ -30,7 +31,7 @@ def likely_cause(
                 return cause
     return next(_changes(code, model), None) or (
         "The files are as generated, so this compiler or processor rounds differently: "
-        "look for fused multiply-add, fast-math or excess precision."
+        "look for fused multiply-add, fast-math, excess precision, or a header that the flags bring in."
     )
 
 
@@ -59,9 +60,9 @@ def _experiments(target: CompiledTarget) -> Iterator[tuple[list[str], str]]:
     )
 
 
-def _is_exact(target: Target, code: GeneratedCode, model: Model, script: Words, expected: Words) -> bool:
+def _is_exact(target: Target, code: GeneratedCode, model: Model, script: Words, expected: Answers) -> bool:
     try:
-        return np.array_equal(target.load(code, model)(script), expected)
+        return target.load(code, model)(script).digest == expected.digest
     except (Crash, ToolError):
         return False
 
@@ -77,8 +78,6 @@ def _changes(code: GeneratedCode, model: Model) -> Iterator[str]:
             yield f"{name} was edited after it was generated."
     if code.manifest.mercygen != __version__:
         yield f"mercygen {code.manifest.mercygen} generated them, not {__version__}. Generate again."
-    if code.manifest.model_hash != code.model.hash:
-        yield "The model, or the manifest's settings, changed after the files were generated. Generate again."
 
 
 def _first_edit(generated: list[str], now: list[str]) -> str:

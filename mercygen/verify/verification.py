@@ -1,96 +1,40 @@
 """`verify`: play the same scripts in Python and on every target, and compare every bit."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
-import numpy as np
-
-from mercygen.backends import script
-from mercygen.backends.reference import ReferenceBackend
-from mercygen.backends.script import Operation, Words
-from mercygen.errors import InputError
-from mercygen.language.model import Model
+from mercygen.generation.staleness import require_current
 from mercygen.logs import Recording
 from mercygen.project.manifest import GeneratedCode, open_code
+from mercygen.project.settings import Settings
 from mercygen.report.terminal import Progress
-from mercygen.toolchain.compiler import BuildError, host_compiler
-from mercygen.verify.causes import likely_cause
-from mercygen.verify.compare import Mismatch, compare, range_breach
-from mercygen.verify.coverage import check_coverage
-from mercygen.verify.cross import CortexPlayer, Cost
-from mercygen.verify.evidence import Evidence, NotInstalled
-from mercygen.verify.misra import check_misra
-from mercygen.verify.proof import check_proof
-from mercygen.verify.stimuli import Stimulus, built_in, cold_start
-from mercygen.verify.stress import flush_to_zero, sanitizers
-from mercygen.verify.targets import Crash, HostTarget, NumbaTarget, Player, Target
+from mercygen.toolchain.compiler import BuildError, Compiler, host_compiler
+from mercygen.toolchain.flags import with_absolute_paths
+from mercygen.toolchain.tools import NotInstalled
+from mercygen.verify import recordings as logs
+from mercygen.verify.batches import Judgement, judge
+from mercygen.verify.evidence import CHECKERS
+from mercygen.verify.evidence.base import Evidence
+from mercygen.verify.exports import ExportCheck, check_exports
+from mercygen.verify.portable import ModelOf
+from mercygen.verify.results import Check, TargetResult, Verification
+from mercygen.verify.stimuli import Stimuli, built_in
+from mercygen.verify.targets.base import Player, Target
+from mercygen.verify.targets.cross import CortexTarget, Cost
+from mercygen.verify.targets.host import HostTarget, NumbaTarget
+from mercygen.verify.targets.lanes import check_lanes, why_no_lanes
+from mercygen.verify.targets.stress import STRESSES
+
+__all__ = ["Verification", "verify"]
 
 DEFAULT_FLAGS = ("-O2",)
-STRESSES = {"sanitizers": sanitizers, "flush-to-zero": flush_to_zero}
-CHECKERS = {"MISRA C:2012": check_misra, "Coverage": check_coverage, "Proof": check_proof}
-BATCH_STEPS = 30_000  # bounds the memory that a long log takes
 
-
-@dataclass
-class Check:
-    """One stimulus or recording, through one model, on one target."""
-
-    model: str
-    stimulus: str
-    steps: int = 0
-    mismatches: int = 0
-    first: Mismatch | None = None
-    cause: str | None = None
-    crash: str | None = None
-
-    @property
-    def failure(self) -> str | None:
-        return f"{self.first}\nLikely cause: {self.cause}" if self.first else self.crash
-
-
-@dataclass
-class TargetResult:
-    target: Target
-    checks: dict[tuple[str, str], Check] = field(default_factory=dict)
-    costs: list[Cost] = field(default_factory=list)  # on bare metal: the classifier's, then the events'
-
-    @property
-    def steps(self) -> int:
-        return sum(check.steps for check in self.checks.values())
-
-    @property
-    def mismatches(self) -> int:
-        return sum(check.mismatches for check in self.checks.values())
-
-    @property
-    def failure(self) -> str | None:
-        """The first, with a mismatch in a step ahead of the self-test, which tells less."""
-        failed = [check for check in self.checks.values() if check.failure]
-        failed.sort(key=lambda check: check.first is not None and check.first.call == "self_test")
-        return failed[0].failure if failed else None
-
-
-@dataclass
-class Verification:
-    code: GeneratedCode
-    results: list[TargetResult]
-    breaches: dict[str, str] = field(default_factory=dict)  # the first time that each model left its ranges
-    not_run: dict[str, str] = field(default_factory=dict)  # what was asked for and is not installed, and why
-    evidence: list[Evidence] = field(default_factory=list)
-
-    @property
-    def passed(self) -> bool:
-        failures = [each.failure for each in self.results] + [each.failure for each in self.evidence]
-        return not self.breaches and not any(failures)
-
-    @contextmanager
-    def if_installed(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except NotInstalled as error:
-            self.not_run[name] = str(error)
+Result = TypeVar("Result")
 
 
 def verify(
@@ -101,125 +45,164 @@ def verify(
     compiler: str | None = None,
     targets: Sequence[Target] = (),
     evidence: bool = False,
+    settings: Settings | None = None,
+    executor: Executor | None = None,
     progress: Progress = lambda doing, done, total: None,
 ) -> Verification:
     """Check the files as they stand on the built-in stimuli and the recordings.
 
-    `targets` add to the host. `evidence` adds those of the stresses and checkers that are installed.
+    `targets` add to the host. `evidence` adds those of the stresses and checkers that are installed. The
+    folder must not be stale, also against the configuration file of `settings`. The reference is Python, so
+    only an `executor` of processes runs it on several cores. Its workers must see the same files and cache.
     """
-    code = code if isinstance(code, GeneratedCode) else open_code(code)
-    host = HostTarget(host_compiler(compiler), [*DEFAULT_FLAGS, *cflags])
-    verification = Verification(code, [TargetResult(target) for target in (NumbaTarget(), host, *targets)])
+    # A model that the caller's object loaded earlier may have changed since.
+    code = replace(code) if isinstance(code, GeneratedCode) else open_code(code)
+    not_checked = require_current(code, settings)
+    host = HostTarget(host_compiler(compiler), [*DEFAULT_FLAGS, *with_absolute_paths(cflags)])
+    results = [TargetResult(target) for target in (NumbaTarget(), host, *targets)]
+    verification = Verification(code, results, not_checked=dict(not_checked))
     for name, stress in STRESSES.items() if evidence else ():
-        with verification.if_installed(name):
-            verification.results.append(TargetResult(stress(host)))
-    recordings = list(recordings)
-    total = sum(len(recording.x) for recording in recordings)
-
-    progress("Building", 0, 1)
-    classifier, events = (_Bench(verification, model) for model in (code.model, code.events))
-    for index, bench in enumerate((classifier, events)):
-        progress("Built-in stimuli", index, 2)
-        for stimulus in built_in(bench.model):
-            bench.add(stimulus)
-    label_column = 1 + [cell.name for cell in code.model.unit.output.cells].index("label")
-    done = 0
-    for name, recording in zip(_distinct_names(recordings), recordings, strict=True):
-        for start in range(0, len(recording.x), BATCH_STEPS):
-            progress(name, done, total)
-            x, y = (values[start : start + BATCH_STEPS] for values in (recording.x, recording.y))
-            results = classifier.add_part(name, start, [x, y, np.isfinite(x) & np.isfinite(y)])
-            events.add_part(name, start, [x, y, results[:, label_column]])
-            done += len(x)
-    classifier.finish()
-    events.finish()
-    for index, (name, check) in enumerate(CHECKERS.items() if evidence else ()):
-        progress(name, index, len(CHECKERS))
-        with verification.if_installed(name):
-            verification.evidence += [check(code, model) for model in (code.model, code.events)]
+        try:
+            results.append(TargetResult(stress(host)))
+        except NotInstalled as error:
+            verification.not_run[name] = str(error)
+    with ExitStack() as stack:
+        # Threads suffice for compilers, emulators and checkers.
+        workers = executor or stack.enter_context(ThreadPoolExecutor(min(os.cpu_count() or 1, 8)))
+        run = _Run(verification, host, workers, progress)
+        stack.callback(run.cancel)
+        run.all(list(recordings), evidence)
     return verification
 
 
-def _distinct_names(recordings: Sequence[Recording]) -> Iterator[str]:
-    seen: dict[str, int] = {}
-    for recording in recordings:
-        seen[recording.name] = count = seen.get(recording.name, 0) + 1
-        yield f"log {recording.name}" + f" ({count})" * (count > 1)
+class _Run:
+    """Each job is submitted as soon as what it needs is there, and the results are taken in a fixed order."""
 
-
-class _Bench:
-    """One model on every target. Stimuli go to the targets in batches, since starting one takes time."""
-
-    def __init__(self, verification: Verification, model: Model) -> None:
-        self.verification, self.model, self.unit = verification, model, model.unit
-        self.reference = ReferenceBackend(model)
-        self.players = [self._load(result.target) for result in verification.results]
-        self.waiting: list[tuple[Stimulus, Words]] = []
-
-    def _load(self, target: Target) -> Player:
-        code = self.verification.code
-        try:
-            return target.load(code, self.model)
-        except BuildError as error:
-            if code.manifest.model_hash != code.model.hash:
-                raise InputError(
-                    f"The model changed after {code.folder} was generated. Generate again."
-                ) from error
-            raise BuildError(f"The build for {target.name} stopped. {error}") from None
-
-    def add(self, stimulus: Stimulus) -> Words:
-        expected = script.play(self.reference, stimulus.script)
-        if stimulus.reachable and (breach := range_breach(self.unit, stimulus, expected)):
-            self.verification.breaches.setdefault(self.model.name, breach)
-        self.waiting.append((stimulus, expected))
-        if sum(len(each.script) for each, _ in self.waiting) >= BATCH_STEPS:
-            self.flush()
-        return expected
-
-    def add_part(self, name: str, first_step: int, inputs: Sequence[Words]) -> Words:
-        """Part of a recording, which goes on from the state that the previous part left."""
-        start = cold_start(self.model)
-        if first_step:
-            start[-1:] = script.set_state(self.unit, self.reference.state)
-        stimulus = Stimulus(name, np.vstack([start, script.steps(self.unit, inputs)]), first_step=first_step)
-        return self.add(stimulus)[len(start) :]
-
-    def finish(self) -> None:
-        self.flush()
-        for result, player in zip(self.verification.results, self.players, strict=True):
-            if isinstance(player, CortexPlayer):
-                result.costs.append(player.cost())
-
-    def flush(self) -> None:
-        if not self.waiting:
-            return
-        scripts = [stimulus.script for stimulus, _ in self.waiting]
-        for result, play in zip(self.verification.results, self.players, strict=True):
-            checks = [
-                result.checks.setdefault((self.model.prefix, each.name), Check(self.model.name, each.name))
-                for each, _ in self.waiting
-            ]
-            try:
-                answers = np.split(play(np.vstack(scripts)), np.cumsum([len(each) for each in scripts])[:-1])
-            except Crash as crash:
-                for check in checks:
-                    check.crash = str(crash)
-                continue
-            for check, (stimulus, expected), actual in zip(checks, self.waiting, answers, strict=True):
-                self._judge(result, check, stimulus, expected, actual)
-        self.waiting.clear()
-
-    def _judge(
-        self, result: TargetResult, check: Check, stimulus: Stimulus, expected: Words, actual: Words
+    def __init__(
+        self, verification: Verification, host: HostTarget, workers: Executor, progress: Progress
     ) -> None:
-        count, first = compare(self.unit, stimulus, expected, actual)
-        check.steps += int(np.count_nonzero(stimulus.script[:, 0] == Operation.STEP))
-        check.mismatches += count
-        if first and not check.first:
-            known = (
-                other.cause for other in result.checks.values() if other.model == check.model and other.cause
-            )
-            check.cause = next(known, None) or likely_cause(
-                self.verification.code, self.model, result.target, first, stimulus.script, expected
-            )
-            check.first = first
+        self.verification, self.host, self.workers, self.progress = verification, host, workers, progress
+        self.code = verification.code
+        self.subjects = {model.prefix: ModelOf.naming(self.code, model) for model in self.code.models}
+        self.jobs: list[Future[Any]] = []
+
+    def submit(self, function: Callable[..., Result], *arguments: object) -> Future[Result]:
+        self.jobs.append(self.workers.submit(function, *arguments))
+        return self.jobs[-1]
+
+    def wait(self, doing: str, job: Future[Result]) -> Result:
+        self.progress(doing, sum(each.done() for each in self.jobs), len(self.jobs))
+        return job.result()
+
+    def cancel(self) -> None:
+        for job in self.jobs:
+            job.cancel()
+
+    def all(self, recordings: Sequence[Recording], evidence: bool) -> None:
+        verification, subjects, main = self.verification, self.subjects, self.subjects[self.code.model.prefix]
+        targets = [result.target for result in verification.results]
+        builds = {
+            key: [self.submit(_load, each, target) for target in targets] for key, each in subjects.items()
+        }
+        making = {key: self.submit(_stimuli, each, self.host.toolchain) for key, each in subjects.items()}
+        exports = self.submit(_exports, main, self.host)
+        batches = list(logs.batches(self.code.models, recordings))
+        players = {
+            key: [(target, self.wait("Building", job)) for target, job in zip(targets, jobs, strict=True)]
+            for key, jobs in builds.items()
+        }
+        on_logs = [
+            (model.prefix, self.submit(judge, subjects[model.prefix], batch, players[model.prefix]))
+            for model, batch in batches
+        ]
+        stimuli = {key: self.wait("Making stimuli", job) for key, job in making.items()}
+        on_stimuli = [
+            (key, self.submit(judge, subjects[key], stimuli[key].all, players[key])) for key in subjects
+        ]
+        no_lanes = why_no_lanes(main.model)
+        lanes = None if no_lanes else self.submit(_lanes, main, stimuli[main.prefix])
+        costs = [
+            (result, self.submit(_cost, each, result.target))
+            for result in verification.results
+            if isinstance(result.target, CortexTarget)
+            for each in subjects.values()
+        ]
+        checkers = [
+            (name, self.submit(_evidence, each, name))
+            for name in CHECKERS
+            if evidence
+            for each in subjects.values()
+        ]
+
+        for result, cost in costs:
+            result.costs.append(self.wait("Measuring", cost))
+        for key, job in (*on_stimuli, *on_logs):
+            self._enter(key, self.wait("Comparing", job))
+        verification.lanes = self.wait("SIMD lanes", lanes) if lanes else []
+        verification.exports = self.wait("Exports", exports)
+        for name, checker in checkers:
+            try:
+                verification.evidence.append(self.wait(name, checker))
+            except NotInstalled as error:
+                verification.not_run[name] = str(error)
+        self._name_the_gaps(no_lanes, stimuli, bool(recordings))
+
+    def _enter(self, prefix: str, judgement: Judgement) -> None:
+        verification, name = self.verification, self.subjects[prefix].model.name
+        if judgement.expectation.breach:
+            verification.breaches.setdefault(name, judgement.expectation.breach)
+        if judgement.expectation.broken_join:
+            verification.broken_joins.setdefault(name, judgement.expectation.broken_join)
+        index = list(self.subjects).index(prefix)
+        for result, checks, most in zip(
+            verification.results, judgement.checks, judgement.most_instructions, strict=True
+        ):
+            for check in checks:
+                result.checks.setdefault((prefix, check.stimulus), Check(name, check.stimulus)).extend(check)
+            if most and most > (result.costs[index].instructions_max or 0):
+                result.costs[index] = replace(result.costs[index], instructions_max=most)
+
+    def _name_the_gaps(self, no_lanes: str | None, stimuli: dict[str, Stimuli], has_logs: bool) -> None:
+        model, *companions = self.code.models
+        gaps = {"SIMD lanes": no_lanes}
+        gaps |= {
+            f"The whole search for ties in {each.name}": stimuli[each.prefix].stopped_early
+            for each in self.code.models
+        }
+        gaps |= {
+            f"{each.name} on the logs": "A resampled log does not hold its inputs."
+            for each in companions
+            if has_logs and logs.feeding_outputs(model, each) is None
+        }
+        gaps |= {each.name: each.not_checked for each in self.verification.exports}
+        self.verification.not_checked |= {name: why for name, why in gaps.items() if why}
+
+
+# The jobs. Another process can be sent their names and their arguments.
+
+
+def _load(subject: ModelOf, target: Target) -> Player:
+    try:
+        return target.load(subject.code, subject.model)
+    except BuildError as error:
+        raise BuildError(f"The build for {target.name} stopped. {error}") from None
+
+
+def _stimuli(subject: ModelOf, compiler: Compiler) -> Stimuli:
+    return built_in(subject.model, compiler)
+
+
+def _exports(subject: ModelOf, host: HostTarget) -> list[ExportCheck]:
+    return check_exports(subject.code, host.toolchain, host.flags)
+
+
+def _lanes(subject: ModelOf, stimuli: Stimuli) -> list[Check]:
+    return check_lanes(subject.model, stimuli)
+
+
+def _cost(subject: ModelOf, target: CortexTarget) -> Cost:
+    return target.cost(subject.code, subject.model)
+
+
+def _evidence(subject: ModelOf, name: str) -> Evidence:
+    return CHECKERS[name](subject.code, subject.model)

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from mercygen.project.settings import Settings
-from mercygen.verify import catalogue
+from mercygen.verify.targets import catalogue
 
 
 @pytest.mark.parametrize(
@@ -46,5 +46,5 @@ def test_all_runs_what_is_installed_and_says_what_is_not(cli, extra, code, monke
 
 def test_find_target_gives_none_without_the_extra(extra, monkeypatch):
     assert catalogue.find_target("cortex-m4f", Settings()).name == "cortex-m4f"
-    monkeypatch.setattr(catalogue, "zig", lambda: None)
+    monkeypatch.setattr(catalogue, "find_spec", lambda name: None)
     assert catalogue.find_target("cortex-m4f", Settings()) is None

@@ -10,11 +10,12 @@ import mercygen
 from mercygen.errors import ToolError
 from mercygen.project.settings import Settings
 from mercygen.toolchain.compiler import host_compiler
-from mercygen.verify import coverage, stress
-from mercygen.verify.evidence import NotInstalled
-from mercygen.verify.misra import check_misra
-from mercygen.verify.proof import check_proof
-from mercygen.verify.targets import HostTarget
+from mercygen.toolchain.tools import NotInstalled
+from mercygen.verify.evidence import coverage
+from mercygen.verify.evidence.misra import check_misra
+from mercygen.verify.evidence.proof import check_proof
+from mercygen.verify.targets import stress
+from mercygen.verify.targets.host import HostTarget
 from mercygen.verify.verification import verify
 
 LAST = r"state->last_y = new_y;"

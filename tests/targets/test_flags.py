@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import mercygen
-from mercygen.backends import script
 from mercygen.backends.native import processor_flags
 from mercygen.backends.reference import ReferenceBackend
 from mercygen.project.settings import Settings
 from mercygen.toolchain.compiler import BuildError, host_compiler
+from mercygen.verify import answers
 from mercygen.verify.stimuli import built_in
-from mercygen.verify.targets import HostTarget
+from mercygen.verify.targets.host import HostTarget
 
 pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the flags are x86's")
 FUSING = ["-O2", "-std=gnu99", "-mfma"]
@@ -29,9 +29,9 @@ def code(tmp_path):
 
 
 def is_exact(code, compiler, flags, stimulus=None):
-    words = np.vstack([each.script for each in built_in(code.model) if stimulus in (None, each.name)])
+    words = np.vstack([each.script for each in built_in(code.model).all if stimulus in (None, each.name)])
     actual = HostTarget(compiler, flags).load(code, code.model)(words)
-    return np.array_equal(actual, script.play(ReferenceBackend(code.model), words))
+    return actual.digest == answers.play(ReferenceBackend(code.model), words).digest
 
 
 def test_default_contraction_changes_nothing_thanks_to_the_pragmas(compiler, code, plant):

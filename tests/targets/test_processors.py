@@ -8,10 +8,10 @@ import mercygen
 from mercygen.logs import find_logs, load_recordings
 from mercygen.project.settings import Settings
 from mercygen.toolchain import cortex_m
-from mercygen.verify import cross
-from mercygen.verify.catalogue import BUILT_IN, select_targets
 from mercygen.verify.stimuli import built_in
-from mercygen.verify.targets import Crash
+from mercygen.verify.targets import cross, probe
+from mercygen.verify.targets.catalogue import BUILT_IN, select_targets
+from mercygen.verify.targets.probe import Crash
 from mercygen.verify.verification import verify
 
 
@@ -58,11 +58,11 @@ def test_a_fault_on_the_target_alone_fails_there_alone(require, code, plant):
     ],
 )
 def test_code_that_faults_or_hangs_on_bare_metal_is_caught(require, code, plant, monkeypatch, fault, message):
-    monkeypatch.setattr(cross, "MAX_PLAY_SECONDS", 1)
+    monkeypatch.setattr(probe, "MAX_PLAY_SECONDS", 1)
     plant(code, r"state->last_y = new_y;", fault)
     (target,) = installed(require, "cortex-m4f")
     with pytest.raises(Crash, match=message):
-        target.load(code, code.model)(built_in(code.model)[1].script)
+        target.load(code, code.model)(built_in(code.model).all[1].script)
 
 
 @pytest.mark.slow
@@ -107,10 +107,9 @@ def test_the_repair_of_gccs_software_doubles_rounds_as_the_host_does(require):
     program = target.toolchain.build(
         {"f.c": source}, [*target.flags, "-nostartfiles", "-Wl,--entry=f"], ".elf"
     )
-    results, _ = cortex_m.run(
-        cortex_m.read_image(program), "cortex-m4", "f", "", pairs.tobytes(), count, pairs.nbytes, 60
-    )
-    assert results == np.column_stack([large + small, large - small]).tobytes()
+    emulator = cortex_m.Emulator(cortex_m.read_image(program), "cortex-m4", "f", "")
+    emulator.call(pairs.tobytes(), count, 60)
+    assert emulator.result(pairs.nbytes) == np.column_stack([large + small, large - small]).tobytes()
 
 
 @pytest.mark.slow

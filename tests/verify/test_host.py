@@ -12,7 +12,7 @@ import mercygen
 from mercygen.backends.native import processor_flags
 from mercygen.logs import Recording, find_logs, load_recordings
 from mercygen.project.settings import Settings
-from mercygen.verify import verification
+from mercygen.verify import recordings as logs
 from mercygen.verify.verification import verify
 
 
@@ -82,14 +82,6 @@ def test_forced_fused_multiply_add_fails(cli, gen):
     assert outcome.status == 1 and "fused a multiply" in outcome.out
 
 
-def test_says_when_the_configuration_changed_after_generation(cli):
-    Path("mercy.toml").write_text('algorithm = "ivt"\nparameters.saccade_speed = 70.1')
-    cli("generate", "-o", "gen")
-    assert "Note" not in cli("verify", "gen").out
-    Path("mercy.toml").write_text('algorithm = "ivt"\nrate = 30\nparameters.saccade_speed = 80')
-    assert "generated with another rate, saccade_speed" in cli("verify", "gen").out
-
-
 def test_code_that_crashes_is_a_failed_check(cli, gen):
     edit(gen / "mercy.c", r"state->has_last = MERCY_TRUE;", "__builtin_trap();")
     outcome = cli("verify", gen)
@@ -102,7 +94,7 @@ def test_code_that_crashes_is_a_failed_check(cli, gen):
         (lambda gen: (gen / "mercy.h").unlink(), [], "mercy.h is missing"),
         (lambda gen: (gen / "manifest.json").unlink(), [], "not generated code"),
         (lambda gen: (gen / "manifest.json").write_bytes(b"\xff"), [], "damaged"),
-        (lambda gen: edit(gen / "manifest.json", '"version": 1', '"version": 9'), [], "format version 9"),
+        (lambda gen: edit(gen / "manifest.json", '"version": 2', '"version": 9'), [], "format version 9"),
         (lambda gen: edit(gen / "mercy.c", ";", ""), [], "failed"),
         (lambda gen: None, ["--cc", "no-such-compiler"], "not found"),
         (lambda gen: None, ["--log", "absent.csv"], "absent.csv"),
@@ -123,7 +115,7 @@ def test_a_users_model_verifies_after_a_move_and_fails_after_a_change(cli):
     assert cli("verify", "moved/gen").status == 0
     edit(Path("moved/mine.py"), "< out.threshold", "> out.threshold")
     outcome = cli("verify", "moved/gen")
-    assert outcome.status == 1 and "changed after the files were generated" in outcome.out
+    assert outcome.status == 2 and "mine.py has changed" in outcome.err
 
 
 def test_a_model_that_leaves_its_range_fails(cli):
@@ -134,7 +126,7 @@ def test_a_model_that_leaves_its_range_fails(cli):
 
 
 def test_a_long_log_is_compared_in_parts_that_carry_the_state_on(gen, monkeypatch):
-    monkeypatch.setattr(verification, "BATCH_STEPS", 3000)
+    monkeypatch.setattr(logs, "BATCH_STEPS", 3000)
     edit(
         gen / "mercy_events.c",
         r"state->now = state->now \+ 1u;",
@@ -151,7 +143,7 @@ def test_a_long_log_is_compared_in_parts_that_carry_the_state_on(gen, monkeypatc
 @pytest.mark.parametrize("algorithm", ["mercy", "mercy-2016"])
 def test_no_bit_differs_on_any_real_recording_with_gcc_and_zig(shared, tmp_path, require, algorithm, dtype):
     from mercygen.toolchain.compiler import host_compiler
-    from mercygen.verify.targets import HostTarget
+    from mercygen.verify.targets.host import HostTarget
 
     require(shutil.which("gcc"), "gcc")
     settings = Settings(algorithm=algorithm, dtype=dtype)

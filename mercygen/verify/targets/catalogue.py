@@ -1,54 +1,30 @@
 """Targets by name: the built-in ones, and those that the configuration's `[targets.NAME]` tables describe."""
 
-import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from pathlib import Path
 
 import msgspec
 
-from mercygen.errors import InputError, ToolError, unknown
+from mercygen.errors import InputError, ToolError, install_hint, unknown
 from mercygen.project.settings import Settings
 from mercygen.project.tables.base import set_keys
 from mercygen.project.tables.targets import Recipe
-from mercygen.toolchain.compiler import Compiler, zig
+from mercygen.toolchain.compiler import cross_compiler
 from mercygen.toolchain.cortex_m import CORES
-from mercygen.toolchain.tools import split_command
-from mercygen.verify.cross import CortexTarget, ProgramTarget
-from mercygen.verify.evidence import NotInstalled
-from mercygen.verify.targets import Target
+from mercygen.toolchain.flags import with_absolute_paths
+from mercygen.toolchain.processors import PROCESSORS
+from mercygen.toolchain.tools import NotInstalled, locate, split_command
+from mercygen.verify.targets.base import Target
+from mercygen.verify.targets.cross import CortexTarget, ProgramTarget
 
-GET_EXTRA = 'In the mercygen checkout, run: pip install ".[targets]"'
-ALWAYS = ("host", "numba")
-
-
+ALWAYS = ("host", "numba", "lanes")
 # Without errno the square root is one instruction. Contraction is left on: the source must stop it.
 _FLAGS = "-O2 -fno-math-errno -fomit-frame-pointer -fno-unwind-tables -fno-asynchronous-unwind-tables"
-
-
-def _bare(compiler: str, core: str) -> Recipe:
-    return Recipe(compiler=compiler, flags=_FLAGS, emulator=core)
-
-
-def _linux(triple: str, cpu: str, runner: str) -> Recipe:
-    return Recipe(compiler=f"zig cc -target {triple} -mcpu={cpu}", flags=_FLAGS, runner=runner)
-
-
 BUILT_IN = {
-    # Plain cortex_m4 and cortex_m7 would silently get software floats.
-    "cortex-m4f": _bare("zig cc -target thumb-freestanding-eabihf -mcpu=cortex_m4+vfp4d16sp", "cortex-m4"),
-    "cortex-m7": _bare("zig cc -target thumb-freestanding-eabihf -mcpu=cortex_m7+fp_armv8d16", "cortex-m7"),
-    "cortex-m0": _bare("zig cc -target thumb-freestanding-eabi -mcpu=cortex_m0", "cortex-m0"),
-    "cortex-m4f-gcc": _bare(
-        "arm-none-eabi-gcc -mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard", "cortex-m4"
-    ),
-    "powerpc": _linux("powerpc-freestanding-eabihf", "750", "qemu-ppc -cpu 750gl"),
-    "armv7": _linux("arm-freestanding-eabihf", "cortex_a15", "qemu-arm -cpu cortex-a15"),
-    "aarch64": _linux("aarch64-freestanding-none", "cortex_a53", "qemu-aarch64 -cpu cortex-a53"),
-    "x86": _linux("x86-freestanding-none", "pentium4", "qemu-i386"),
+    name: Recipe(compiler=each.compiler, flags=_FLAGS, runner=each.runner, emulator=each.emulator)
+    for name, each in PROCESSORS.items()
 }
-_DEBIAN = {"arm-none-eabi-gcc": "gcc-arm-none-eabi libnewlib-arm-none-eabi", "qemu-": "qemu-user"}
 
 
 @dataclass
@@ -108,29 +84,16 @@ def _recipes(settings: Settings) -> dict[str, Recipe]:
 
 
 def _target(name: str, recipe: Recipe, cflags: Sequence[str]) -> Target:
-    program, *processor = split_command(recipe.compiler)
-    if program == "zig":
-        compiler, processor = zig(), processor[processor[:1] == ["cc"] :]
-        if compiler is None:
-            raise NotInstalled(f"It needs zig. {GET_EXTRA}")
-    else:
-        compiler = Compiler((_locate(program),))
-    flags = [*processor, *split_command("-O2" if recipe.flags is None else recipe.flags), *cflags]
-    if program == "zig":
+    compiler, processor = cross_compiler(recipe.compiler)
+    own = split_command("-O2" if recipe.flags is None else recipe.flags)
+    flags = with_absolute_paths([*processor, *own, *cflags])
+    if compiler.is_zig:
         flags.append("-fno-sanitize=undefined")  # unoptimised, it would link its own sanitizer
     if recipe.emulator:
-        if not (find_spec("unicorn") and find_spec("elftools")):
-            raise NotInstalled(f"It needs unicorn and pyelftools. {GET_EXTRA}")
+        if not all(map(find_spec, ("unicorn", "elftools", "capstone"))):
+            raise NotInstalled(f"It needs unicorn, pyelftools and capstone. {install_hint('targets')}")
         return CortexTarget(name, compiler, flags, recipe.emulator)
     runner = split_command(recipe.runner)
-    runner[:1] = map(_locate, runner[:1])
+    runner[:1] = map(locate, runner[:1])
     stream = "linux" if any("-freestanding" in word for word in processor) else "stdio"
     return ProgramTarget(name, compiler, flags, runner, stream)
-
-
-def _locate(program: str) -> str:
-    if found := shutil.which(program):
-        return str(Path(found).absolute())
-    packages = [packages for start, packages in _DEBIAN.items() if program.startswith(start)]
-    hint = f"On Debian or Ubuntu, run: apt install {packages[0]}" if packages else "Put it on the PATH."
-    raise NotInstalled(f"It needs {program}. {hint}")

@@ -1,36 +1,45 @@
 """The branch coverage and the MC/DC that the built-in stimuli reach, as GCC counts them."""
 
 import json
+import operator
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mercygen.codegen.primitives import primitives
+from mercygen.codegen.render import render
 from mercygen.errors import ToolError
 from mercygen.language.model import Model
 from mercygen.project.manifest import GeneratedCode
+from mercygen.subset import saturate
 from mercygen.toolchain.compiler import Compiler
-from mercygen.verify.cross import program_files
-from mercygen.verify.evidence import Evidence, NotInstalled, run_tool, scratch
+from mercygen.toolchain.tools import NotInstalled, run_tool
+from mercygen.verify.evidence.base import Evidence, scratch
 from mercygen.verify.stimuli import built_in
-from mercygen.verify.targets import Crash, play_in_process
+from mercygen.verify.targets.probe import Crash, Frame, ProgramPlayer, own_headers, program_files
 
 SETTING = "MERCYGEN_COVERAGE_CC"
 _NAMES = ("gcc", *(f"gcc-{version}" for version in range(20, 13, -1)))
+_BY_SIGN: dict[str, Callable[..., Any]] = {"div": operator.floordiv, "mod": operator.mod, "abs": abs}
 _FLAGS = ("-O0", "--coverage", "-fcondition-coverage", "-Werror=coverage-too-many-conditions")
 
 
 def check_coverage(code: GeneratedCode, model: Model) -> Evidence:
     compiler, gcov = coverage_tools()
     tool, source = " ".join([compiler.version(), *_FLAGS]), f"{model.prefix}.c"
-    with scratch({}) as folder:
-        compiler.compile(program_files(code, model), [*_FLAGS, "-lm"], folder / "probe.exe")
+    files = program_files(code, model)
+    with scratch({source: files.pop(source)}) as folder:
+        compiler.compile(
+            files | {"with-primitives.c": _with_primitives(model)},
+            [*own_headers(code), *_FLAGS, "-lm"],
+            folder / "probe.exe",
+        )
         try:
-            play_in_process(
-                [str(folder / "probe.exe")], model, np.vstack([each.script for each in built_in(model)])
-            )
+            ProgramPlayer([str(folder / "probe.exe")], Frame.of(model.unit))(built_in(model, compiler).script)
         except Crash as crash:
             return Evidence("Coverage", model.name, tool, "Nothing was counted.", [str(crash)])
         counts = [path.name for path in folder.glob("*.gcda")]
@@ -38,8 +47,8 @@ def check_coverage(code: GeneratedCode, model: Model) -> Evidence:
             [gcov, "--json-format", "--stdout", "--branch-probabilities", "--conditions", *counts], folder
         )
         text = (folder / source).read_text("utf-8", "replace").split("\n")
-    files = (file for report in reports.stdout.splitlines() for file in json.loads(report)["files"])
-    lines = [line for file in files if file["file"] == source for line in file["lines"]]
+    counted = (file for report in reports.stdout.splitlines() for file in json.loads(report)["files"])
+    lines = [line for file in counted if file["file"] == source for line in file["lines"]]
     if not lines:
         raise ToolError(f"{gcov} reported nothing for {source}.")
 
@@ -56,6 +65,24 @@ def check_coverage(code: GeneratedCode, model: Model) -> Evidence:
         if reached < total
     ]
     return Evidence("Coverage", model.name, tool, f"Reached: {', '.join(parts)}.", findings, figures)
+
+
+def _with_primitives(model: Model) -> str:
+    """The model's C, with direct calls of the built-ins that have branches which a model need not take.
+
+    A model that converts only small numbers never makes `saturate` clamp, and cannot leave that code out.
+    """
+    calls = []
+    for each in primitives(model.unit):
+        integer, real = each.type.dtype.type, model.unit.real.dtype.type
+        if each.operation == "saturate":
+            calls += [
+                (each, [real(value)], saturate(integer, real(value))) for value in (-1e30, 1.5, 1e30, np.nan)
+            ]
+        elif each.type.is_signed and each.operation in _BY_SIGN:
+            cases = ([integer(value), integer(3)][: 1 if each.operation == "abs" else 2] for value in (-7, 7))
+            calls += [(each, values, _BY_SIGN[each.operation](*values)) for values in cases]
+    return render("verify/primitives.c.j2", model, calls=calls)
 
 
 def _counts(line: dict[str, Any]) -> dict[str, tuple[int, int]]:

@@ -1,13 +1,13 @@
 """A proof by Frama-C's abstract interpreter, Eva, that no step can go wrong."""
 
 import re
-import shutil
 
 from mercygen.codegen.render import render
 from mercygen.language.model import Model
-from mercygen.language.tree import BOOL
+from mercygen.language.scalars import BOOL
 from mercygen.project.manifest import GeneratedCode
-from mercygen.verify.evidence import Evidence, NotInstalled, run_tool, scratch
+from mercygen.toolchain.tools import locate, run_tool
+from mercygen.verify.evidence.base import Evidence, scratch
 
 # Keeping paths apart, and remembering copies, lets a guard on abs(x) bound x.
 # Subdividing shows that x * x >= 0.
@@ -28,10 +28,7 @@ _ALARM = re.compile(r"^\[(?:eva:alarm|kernel:annot:missing-spec)\] (\S+:\d+): Wa
 
 
 def check_proof(code: GeneratedCode, model: Model) -> Evidence:
-    program = shutil.which("frama-c")
-    if program is None:
-        raise NotInstalled("It needs Frama-C. On Debian or Ubuntu, run: apt install frama-c-base")
-    findings = []
+    program, findings = locate("frama-c"), []
     files: dict[str, str | bytes] = {
         **code.sources(model),
         "proof-harness.c": render("verify/proof.c.j2", model),
@@ -51,7 +48,9 @@ def check_proof(code: GeneratedCode, model: Model) -> Evidence:
                 "-eva-no-print",
             ]
             log = run_tool([program, "proof-harness.c", *options], folder).stdout
-            findings += [_readable(place, " ".join(text.split())) for place, text in _ALARM.findall(log)]
+            findings += [
+                _readable(model, place, " ".join(text.split())) for place, text in _ALARM.findall(log)
+            ]
             if "Frama_C_show_each_finished" not in log:
                 findings.append("No path reaches the end of a step.")
     findings = list(dict.fromkeys(findings))
@@ -60,7 +59,9 @@ def check_proof(code: GeneratedCode, model: Model) -> Evidence:
     return Evidence("Proof", model.name, " ".join(["Frama-C", version, *_OPTIONS]), summary, findings)
 
 
-def _readable(place: str, alarm: str) -> str:
-    if claim := re.match(r"assertion '(init|step)_(state|out)_(\w+)' got status", alarm):
-        return "After {}, {}.{} may be out of range or not finite.".format(*claim.groups())
+def _readable(model: Model, place: str, alarm: str) -> str:
+    if claim := re.match(r"assertion '(init|step)_(state|out)_(\d+)' got status", alarm):
+        call, owner, number = claim.groups()
+        field = (model.unit.state if owner == "state" else model.unit.output).fields[int(number)]
+        return f"After {call}, {owner}.{field.name} may be out of range or not finite."
     return f"{place}: {alarm}"

@@ -3,9 +3,11 @@
 import platform
 
 from mercygen.errors import ToolError
-from mercygen.verify.cross import ProgramTarget
-from mercygen.verify.evidence import NotInstalled, run_tool
-from mercygen.verify.targets import FLUSH_TO_ZERO, HostTarget, Target
+from mercygen.toolchain.tools import NotInstalled, run_tool
+from mercygen.verify.targets.base import Target
+from mercygen.verify.targets.cross import ProgramTarget
+from mercygen.verify.targets.host import HostTarget
+from mercygen.verify.targets.probe import FLUSH_TO_ZERO
 
 _SANITIZERS = ("-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 _EMPTY_PROGRAM = """#include <sanitizer/asan_interface.h>
@@ -29,3 +31,6 @@ def flush_to_zero(host: HostTarget) -> Target:
     if platform.machine().lower() not in ("x86_64", "amd64", "aarch64", "arm64"):
         raise NotInstalled("It needs an x86-64 or AArch64 computer.")
     return HostTarget(host.toolchain, [*host.flags, FLUSH_TO_ZERO], "flush-to-zero")
+
+
+STRESSES = {"sanitizers": sanitizers, "flush-to-zero": flush_to_zero}

@@ -1,0 +1,100 @@
+"""Recordings as batches of stimuli that can be judged apart, and so at the same time.
+
+A quick backend runs ahead, to give the state in which each part of a long recording starts. The reference
+then confirms that each part ends in the state from which the next one started.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mercygen.backends import make_backend
+from mercygen.backends.base import Array
+from mercygen.language.model import Model
+from mercygen.language.tree import Field
+from mercygen.logs import Recording
+from mercygen.verify import answers, script
+from mercygen.verify.stimuli import Stimulus
+
+BATCH_STEPS = 60_000
+MIN_BATCH_STEPS = 4000
+BATCH_WORDS = 1 << 25  # of answers, if every element of every array changed in every step
+
+
+def feeding_outputs(model: Model, companion: Model) -> dict[str, Field] | None:
+    """The outputs that are inputs of the companion. None if it needs what the model does not have."""
+    # Of outputs with one name, the least nested and then the first.
+    ordered = sorted(model.unit.output.fields, key=lambda each: each.name.count("."))
+    outputs = {each.name.rpartition(".")[2]: each for each in reversed(ordered)}
+    needed = {each.name for each in companion.unit.inputs} - {each.name for each in model.unit.inputs}
+    return {name: outputs[name] for name in sorted(needed)} if needed <= outputs.keys() else None
+
+
+def batches(
+    models: Sequence[Model], recordings: Sequence[Recording]
+) -> Iterator[tuple[Model, list[Stimulus]]]:
+    """Those of the model, and then those of each companion that it can feed."""
+    model, *companions = models
+    feeds = [(each, outputs) for each in companions if (outputs := feeding_outputs(model, each)) is not None]
+    fed = {name: field for _, outputs in feeds for name, field in outputs.items()}
+    logs = {
+        name: dict(
+            zip((each.name for each in model.unit.inputs), recording.inputs_for(model.unit), strict=True)
+        )
+        for name, recording in zip(_distinct_names(recordings), recordings, strict=True)
+    }
+    for each, kept in ((model, fed), *((companion, {}) for companion, _ in feeds)):
+        batch: list[Stimulus] = []
+        for part in (part for name, signals in logs.items() for part in _parts(each, name, signals, kept)):
+            if batch and sum(len(other.script) for other in (*batch, part)) > _batch_steps(each):
+                yield each, batch
+                batch = []
+            batch.append(part)
+        if batch:
+            yield each, batch
+
+
+def _batch_steps(model: Model) -> int:
+    most = answers.row_width(model.unit) + answers.RUN_WIDTH * answers.array_elements(model.unit)
+    return min(BATCH_STEPS, max(MIN_BATCH_STEPS, BATCH_WORDS // most))
+
+
+def _parts(
+    model: Model, name: str, signals: dict[str, Array], kept: Mapping[str, Field]
+) -> Iterator[Stimulus]:
+    """It adds the `kept` outputs to the signals."""
+    unit, size = model.unit, _batch_steps(model)
+    inputs = [signals[each.name] for each in unit.inputs]
+    count, start = len(inputs[0]), script.cold_start(unit)
+    signals |= {key: np.empty(count, each.type.dtype) for key, each in kept.items()}
+    backend = make_backend(model) if kept or count > size else None
+    for first in range(0, count, size):
+        part, ends_in = [values[first : first + size] for values in inputs], None
+        if backend:
+            results = backend.run(part, list(kept.values()))
+            for key, each in kept.items():
+                signals[key][first : first + size] = results[each.name]
+            ends_in = _without_padding(backend.state) if first + size < count else None
+        yield Stimulus(name, np.vstack([start, script.steps(unit, part)]), first_step=first, ends_in=ends_in)
+        start = start if ends_in is None else script.warm_start(unit, ends_in)
+
+
+def _without_padding(state: Array) -> Array:
+    """A copy whose bytes are the same in every run."""
+    copy = np.zeros(1, state.dtype)
+    for name in state.dtype.names or ():
+        copy[name] = state[name]
+    return copy
+
+
+def _distinct_names(recordings: Sequence[Recording]) -> Iterator[str]:
+    taken: set[str] = set()
+    seen: Counter[str] = Counter()
+    for recording in recordings:
+        name = f"log {recording.name}"
+        while name in taken:
+            seen[recording.name] += 1
+            name = f"log {recording.name} ({seen[recording.name] + 1})"
+        taken.add(name)
+        yield name

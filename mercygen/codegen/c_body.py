@@ -13,11 +13,20 @@ def body(function: Function, printer: CPrinter) -> str:
     return "\n".join(_Body(printer, function).lines())
 
 
+def table_homes(unit: tree.Unit) -> dict[tree.Table, str]:
+    """The function that defines each table that no other reads, as MISRA asks."""
+    readers = {
+        table: [each.name for each in unit.functions if any(node is table for node in each.nodes)]
+        for table in unit.tables
+    }
+    return {table: names[0] for table, names in readers.items() if len(names) == 1}
+
+
 class _Body:
     def __init__(self, printer: CPrinter, function: Function) -> None:
         self.printer, self.function = printer, function
         self.uses = _mentions(function.body)
-        self.stores = Counter(filter(None, map(_stored_name, tree.walk(function.body))))
+        self.stores = Counter(filter(None, map(_stored_name, function.nodes)))
         self.declared: set[str] = set()
 
     def lines(self) -> Iterator[str]:

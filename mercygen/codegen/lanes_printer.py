@@ -63,13 +63,13 @@ def lane_type(kind: Scalar | Struct) -> str:
     return f"{kind.name}_vectors_" if isinstance(kind, Struct) else "reals_" if kind.is_real else "words_"
 
 
-def definition(function: Function, prefix: str) -> str:
-    return "\n".join(_Definition(function, prefix).lines())
+def definition(function: Function) -> str:
+    return "\n".join(_Definition(function).lines())
 
 
 class _Definition:
-    def __init__(self, function: Function, prefix: str) -> None:
-        self.function, self.prefix = function, prefix
+    def __init__(self, function: Function) -> None:
+        self.function = function
         self.masks = (f"mask{number}_" for number in count())
         self.assigned = {argument.name for argument in function.arguments}
         self.counters: set[str] = set()  # of the loops that are open, which all lanes share
@@ -129,7 +129,8 @@ class _Definition:
                         body
                     ):
                         yield f'    _Pragma("GCC unroll {len(values)}")'
-                    yield f"    for (uint32_t {index} = {start}u; {index} != {stop}u; {index} += {values.step}) {{"
+                    change = f"{index} += {values.step}"
+                    yield f"    for (uint32_t {index} = {start}u; {index} != {stop}u; {change}) {{"
                     self.counters.add(name)
                     yield from self._block(body, branch)
                     self.counters.remove(name)
@@ -155,10 +156,9 @@ class _Definition:
             case tree.Member(_, owner, name, index):
                 return f"{owner.name}->{name}" + (f"[{_index(index)}]" if index else "")
             case tree.Element(kind, array, indices):
-                element = array.name + "".join(f"[{_index(index)}]" for index in indices)
-                return (
-                    element if isinstance(array, Local) else _in_every_lane(kind, f"{self.prefix}_{element}")
-                )
+                name = array.name if isinstance(array, Local) else f"{array.name}_"
+                element = name + "".join(f"[{_index(index)}]" for index in indices)
+                return element if isinstance(array, Local) else _in_every_lane(kind, element)
             case tree.Operation(kind, operator, operands):
                 *left, right = map(show, operands)
                 text = f"({' '.join([*left, _SPELLING.get(operator, operator), right])})"

@@ -66,7 +66,11 @@ def core_files(model: Model) -> dict[str, str]:
     return {
         f"{model.prefix}.h": render("c/model.h.j2", model),
         f"{model.prefix}.c": render(
-            "c/model.c.j2", model, primitives=primitives(model.unit), uses_sqrt=uses_sqrt
+            "c/model.c.j2",
+            model,
+            primitives=primitives(model.unit),
+            uses_sqrt=uses_sqrt,
+            homes=c_body.table_homes(model.unit),
         ),
     }
 

@@ -39,7 +39,8 @@ def check_c_names(program: Program, unit: Unit, prefix: str) -> None:
                 raise _error(
                     program,
                     name,
-                    f"`{name}` in `{function.name}` is also the C name of `{rest}`. Rename it, or choose another prefix.",
+                    f"`{name}` in `{function.name}` is also the C name of `{rest}`. "
+                    "Rename it, or choose another prefix.",
                 )
 
 

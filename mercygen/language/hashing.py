@@ -1,4 +1,4 @@
-"""What a model computes, as text and as a hash. Comments, descriptions and the printers have no part in it."""
+"""What a model computes, as text and as a hash. Comments and descriptions have no part in it."""
 
 import hashlib
 from collections.abc import Mapping

@@ -61,7 +61,7 @@ class ModelLinker:
         self._calling.append(callee)
         try:
             name = self._function_name(callee, source, node, lengths)
-            summary = FunctionTranslator(source, node, self).translate(name, lengths)
+            summary = FunctionTranslator(source, node, callee.__code__, self).translate(name, lengths)
         except InputError as error:
             if source.is_ours and not self.program.main.is_ours:
                 # The user can change the call, and not our file.

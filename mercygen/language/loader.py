@@ -2,8 +2,8 @@
 
 import ast
 import builtins
-import io
 import itertools
+import re
 import sys
 import tokenize
 import traceback
@@ -22,6 +22,9 @@ from mercygen.reads import file_sha256, watching_reads
 
 MODELS = Path(subset.__file__).with_name("models")
 MAX_SOURCE_BYTES = 1 << 20
+
+# Far quicker than the tokenize module, which every command would wait for.
+_STRING_OR_COMMENT = re.compile(r"""("{3}|'{3}|"|')(?:\\.|[^\\])*?\1|#(?P<comment>[^\n]*)""", re.DOTALL)
 
 _serial = itertools.count()
 
@@ -58,10 +61,11 @@ class Source:
     @cached_property
     def comments(self) -> dict[int, str]:
         """By line number. Remarks to linters are left out."""
-        tokens = tokenize.generate_tokens(io.StringIO(self.text).readline)
-        found = {
-            token.start[0]: token.string[1:].strip() for token in tokens if token.type == tokenize.COMMENT
-        }
+        found, line, position = {}, 1, 0
+        for match in _STRING_OR_COMMENT.finditer(self.text):
+            line, position = line + self.text.count("\n", position, match.start()), match.start()
+            if match["comment"] is not None:
+                found[line] = match["comment"].strip()
         return {line: text for line, text in found.items() if not text.startswith(("noqa", "type:", "fmt:"))}
 
     def comments_above(self, line: int) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import ast
 import copy
 from collections.abc import Callable
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Protocol
 
 import numpy as np
@@ -33,9 +33,9 @@ class Linker(Protocol):
 
 
 class Scope:
-    def __init__(self, source: Source, node: ast.FunctionDef, linker: Linker) -> None:
+    def __init__(self, source: Source, code: CodeType, linker: Linker) -> None:
         self.source, self.linker, self.error = source, linker, source.error
-        self.local_names = stored_names(node) | {argument.arg for argument in node.args.args}
+        self.local_names = {*code.co_varnames, *code.co_cellvars}
         self.names: dict[str, tree.Named] = {}
         self.arguments: set[str] = set()
         self.counters: dict[str, range] = {}
@@ -54,8 +54,13 @@ class Scope:
             self.needs[access.place] = self.needs.get(access.place, 0) | unset
 
     def is_static(self, node: ast.AST) -> bool:
-        if isinstance(node, ast.Name):
-            return node.id not in self.local_names
+        match node:
+            case ast.Name(name):
+                return name not in self.local_names
+            case ast.Attribute(value):
+                return self.is_static(value)
+            case ast.BinOp(left, _, right):
+                return self.is_static(left) and self.is_static(right)
         return self._length(node) is not None or all(map(self.is_static, ast.iter_child_nodes(node)))
 
     def evaluate(self, node: ast.expr) -> object:
@@ -64,6 +69,10 @@ class Scope:
             raise self.error(
                 node, f"`{ast.unparse(node)}` must be a constant, with no argument or variable in it."
             )
+        if isinstance(node, ast.Constant):
+            return node.value
+        if isinstance(node, ast.Name) and node.id in vars(self.source.module):
+            return vars(self.source.module)[node.id]
         whole = ast.Expression(node)
         if any(self._length(part) is not None for part in ast.walk(node)):
             whole = ast.fix_missing_locations(_WithLengths(self._length).visit(copy.deepcopy(whole)))

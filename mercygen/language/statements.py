@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from functools import reduce
 from math import prod
+from types import CodeType
 from typing import TypeVar
 
 import numpy as np
@@ -38,9 +39,9 @@ _REMEDIES: dict[type[ast.stmt], str] = {
 
 
 class FunctionTranslator:
-    def __init__(self, source: Source, node: ast.FunctionDef, linker: Linker) -> None:
+    def __init__(self, source: Source, node: ast.FunctionDef, code: CodeType, linker: Linker) -> None:
         self.source, self.node, self.error = source, node, source.error
-        self.scope = Scope(source, node, linker)
+        self.scope = Scope(source, code, linker)
         self.expressions = Expressions(self.scope)
         self.returns = read_result(self.scope, node)
         self.results: list[Interval] = []

@@ -30,14 +30,19 @@ def _unit(program: Program) -> Unit:
     source, node = linker.definition(
         entry, lambda problem: program.main.error(program.main.origin("step"), problem)
     )
-    inputs = read_inputs(Scope(source, node, linker), node)
+    inputs = read_inputs(Scope(source, entry.__code__, linker), node)
     linker.reserve(inputs)
     variables = [tree.Variable(field.type, field.name) for field in inputs]
     _check_entry(linker, "init", head, head[0])
     _check_entry(linker, "step", (*head, *variables, out), out)
 
     functions = _in_order(program, [summary.function for summary in linker.functions.values()])
-    used = set(tree.walk(tuple(function.body for function in functions)))
+    used = {
+        node
+        for function in functions
+        for node in function.nodes
+        if isinstance(node, tree.Constant | tree.Table)
+    }
     return Unit(
         doc=ast.get_docstring(program.main.syntax) or "",
         real=linker.real,
@@ -101,7 +106,7 @@ def _in_order(program: Program, functions: list[Function]) -> tuple[Function, ..
     """File by file, and without those that only a condition fixed at generation mentioned."""
     callees = {
         function.name: {
-            node.function for node in tree.walk(function.body) if isinstance(node, tree.Call | tree.Perform)
+            node.function for node in function.nodes if isinstance(node, tree.Call | tree.Perform)
         }
         for function in functions
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import typing
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -136,6 +137,9 @@ class Struct:
             },
             align=True,
         )
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __str__(self) -> str:
         return self.spelling
@@ -339,10 +343,15 @@ class Function:
     writes: frozenset[str]  # the struct arguments that it may change
 
     @cached_property
+    def nodes(self) -> tuple[Statement | Argument, ...]:
+        """Everything in its body."""
+        return tuple(walk(self.body))
+
+    @cached_property
     def locals(self) -> dict[str, Named]:
         """Its own variables, loop counters, structs and arrays, in the order of their first values."""
         found: dict[str, Named] = {}
-        for node in walk(self.body):
+        for node in self.nodes:
             match node:
                 case Assign(Variable() as named) | For(named) | Declare(named) | Fill(named):
                     if named not in self.arguments:
@@ -352,7 +361,7 @@ class Function:
 
 @dataclass(frozen=True)
 class Unit:
-    """One translated model. Callees come before their callers, and parts before the structs that hold them."""
+    """One translated model. Callees come before their callers, and parts before what holds them."""
 
     doc: str
     real: Scalar
@@ -379,7 +388,7 @@ class Unit:
     @cached_property
     def nodes(self) -> tuple[Statement | Argument, ...]:
         """Everything in every function."""
-        return tuple(walk(tuple((function.arguments, function.body) for function in self.functions)))
+        return tuple(node for function in self.functions for node in (*function.arguments, *function.nodes))
 
     @cached_property
     def scalars(self) -> frozenset[Scalar]:
@@ -392,14 +401,16 @@ class Unit:
         return next(function for function in self.functions if function.name == name)
 
 
-_NODE = Statement | Argument
+_NODES = frozenset(typing.get_args(Statement | Argument))
 
 
 def walk(node: object) -> Iterator[Statement | Argument]:
     """A statement, expression or tuple of them, and everything inside it."""
-    if isinstance(node, tuple):
-        for part in node:
-            yield from walk(part)
-    elif isinstance(node, _NODE):
-        yield node
-        yield from walk(tuple(vars(node).values()))
+    waiting: list[Any] = [node]
+    while waiting:
+        part = waiting.pop()
+        if type(part) is tuple:
+            waiting += reversed(part)
+        elif type(part) in _NODES:
+            yield part
+            waiting += reversed(vars(part).values())

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import site
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,7 +62,5 @@ def _install_hook() -> None:
 
 @cache
 def _installed() -> list[Path]:
-    import site
-
-    python = [Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages()]
-    return [Path(each).resolve() for each in (*python, Path(__file__).parent, "/proc", "/sys")]
+    folders = [*site.getsitepackages(), site.getusersitepackages(), "/proc", "/sys"]
+    return [each.resolve() for each in (*map(Path, folders), Path(os.__file__).parent, Path(__file__).parent)]

@@ -56,8 +56,8 @@ def events_of(detector: CProgram, inputs: Mapping[str, Array], labels: Array) ->
     """The events that a folder's own detector finds, the last open one included."""
     steps = detector.run([np.append(values, NO_DECISION) for values in (inputs[X], inputs[Y], labels)])
     ended = steps["kind"] != NO_DECISION
-    events: Records = np.rec.fromarrays([values[ended] for values in steps.values()], names=",".join(steps))
-    return events
+    layout = np.dtype([(name, values.dtype) for name, values in steps.items()])
+    return np.rec.fromarrays([values[ended] for values in steps.values()], layout)
 
 
 def shared_events(old: Records, new: Records, old_rate: float, new_rate: float) -> int:

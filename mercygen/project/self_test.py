@@ -65,7 +65,7 @@ def _trace(field: Field, index: int, awkward: bool) -> Array:
     if top - bottom > 1e6 and bottom <= _FREE_RANGE[0] and _FREE_RANGE[1] <= top:
         bottom, top = _FREE_RANGE
     share = (level * 1000 + step**3 * (prime % 613) % 997) / 211_009
-    values = (bottom * (1 - share) + top * share).astype(dtype)
+    values: Array = (bottom * (1 - share) + top * share).astype(dtype)
     if awkward:
         first = 60 + 5 * (index % 2)
         tiny = np.finfo(dtype).smallest_subnormal

@@ -101,9 +101,8 @@ def with_origin(settings: Settings, **changes: Any) -> Settings:
 
 def overlay(under: Values, over: Values) -> Values:
     """`over` wins, key by key in every table. Its algorithm takes the place of a model file."""
-    return _merged(
-        {key: value for key, value in under.items() if key != "model" or "algorithm" not in over}, over
-    )
+    kept = {key: value for key, value in under.items() if key != "model" or "algorithm" not in over}
+    return dict(_merged(kept, over))
 
 
 def _merged(under: Any, over: Any) -> Any:

@@ -8,7 +8,6 @@ from typer import Option
 from mercygen.errors import InputError
 
 if TYPE_CHECKING:
-    from mercygen.project.manifest import GeneratedCode
     from mercygen.project.settings import Settings
 
 _MODEL, _REPORTS = "Model", "Reports"
@@ -88,9 +87,3 @@ def assignment(text: str) -> tuple[str, object]:
         raise InputError(
             f"--set takes NAME=VALUE, such as window=7.5 or limits=[1.5,2], not {text!r}."
         ) from None
-
-
-def say_what_is_ignored(code: "GeneratedCode", settings: "Settings") -> None:
-    from mercygen.generation.staleness import require_current
-
-    require_current(code, settings)

@@ -117,6 +117,8 @@ def _changes(code: GeneratedCode, settings: Settings) -> list[str]:
     changes = []
     if [(each.prefix, each.hash) for each in before] != [(each.prefix, each.hash) for each in after]:
         shaping = [key for key in GENERATION_KEYS if key not in ("can", "bus")]
+        if was["rate"] != now["rate"]:
+            shaping.remove("camera")  # its defaults follow the rate
         changes = list(
             changed_settings(*({key: each[key] for key in shaping if key in each} for each in (was, now)))
         )

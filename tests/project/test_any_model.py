@@ -53,7 +53,7 @@ def self_test_passes():
     return subprocess.run([Path("example").absolute(), "--self-test"]).returncode == 0
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.slow)])
 def test_the_self_test_builds_cleanly_passes_and_stays_short(cli, model, dtype):
     assert cli("generate", "--model", model, "--dtype", dtype).status == 0
     assert self_test_passes()

@@ -102,7 +102,7 @@ def test_a_mistyped_report_name_costs_no_input(cli, name):
 
 
 @posix
-@pytest.mark.parametrize("number", ["SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize("number", ["SIGTERM", pytest.param("SIGHUP", marks=pytest.mark.slow)])
 def test_a_signal_leaves_failed_reports_and_no_scratch_file(cli, number):
     write_a_pass()
     program = f"""if True:

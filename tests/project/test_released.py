@@ -24,6 +24,7 @@ def test_the_configuration_loads(released):
     assert load_settings("mercy.toml") == Settings()
 
 
+@pytest.mark.slow
 def test_the_documented_model_verifies(released):
     assert released("generate", "-o", "own", "--model", "own_model.py").status == 0
     assert released("verify", "own").status == 0

@@ -1,10 +1,10 @@
 """A model as the rest of mercygen sees it: source, typed tree and the parameter values in force."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -64,22 +64,46 @@ class Model:
         return replace(self, parameters=parameters)
 
 
-def load(name: str, prefix: str, path: Path, dtype: str, rate: float, options: Mapping[str, Any]) -> Model:
+class Translation(NamedTuple):
+    unit: Unit
+    source_hash: str
+
+
+Translator = Callable[[Program], Translation]
+
+
+def translation(program: Program) -> Translation:
+    unit = translate(program)
+    options = {name: option.value for name, option in program.options.items()}
+    return Translation(unit, hashing.digest(hashing.parts(unit, options)))
+
+
+def load(
+    name: str,
+    prefix: str,
+    path: Path,
+    dtype: str,
+    rate: float,
+    options: Mapping[str, Any],
+    translator: Translator = translation,
+) -> Model:
     """The model in this file, with its default parameters."""
-    key = name, prefix, path.absolute(), dtype, rate, msgspec.json.encode(options)
-    if not _translated(*key).program.is_current():
-        _translated.cache_clear()
-    return _translated(*key)
+    key = name, prefix, path.absolute(), dtype, rate, msgspec.json.encode(options), translator
+    if not _loaded(*key).program.is_current():
+        _loaded.cache_clear()
+    return _loaded(*key)
 
 
 @lru_cache(maxsize=64)
-def _translated(name: str, prefix: str, path: Path, dtype: str, rate: float, options: bytes) -> Model:
+def _loaded(
+    name: str, prefix: str, path: Path, dtype: str, rate: float, options: bytes, translator: Translator
+) -> Model:
     program = Program(path, dtype, rate, msgspec.json.decode(options))
-    unit = translate(program)
+    unit, source_hash = translator(program)
     check_c_names(program, unit, prefix)
-    parts = hashing.parts(unit, {key: option.value for key, option in program.options.items()})
-    defaults = {field.name: field.default for field in unit.params.fields}
-    return Model(name, prefix, program, unit, hashing.digest(parts), defaults)
+    return Model(
+        name, prefix, program, unit, source_hash, {each.name: each.default for each in unit.params.fields}
+    )
 
 
 def _dotted(values: Mapping[str, object], start: str = "") -> Iterator[tuple[str, object]]:

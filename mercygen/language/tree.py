@@ -107,17 +107,13 @@ class Struct:
     @cached_property
     def dtype(self) -> np.dtype[np.void]:
         """The same layout, with one name for each field."""
-        return self._layout(self.fields, list(self._offsets()))
-
-    @cached_property
-    def cell_dtype(self) -> np.dtype[np.void]:
-        """The same layout, with one name for each cell."""
-        offsets = [
-            start + index * field.type.dtype.itemsize
-            for field, start in zip(self.fields, self._offsets(), strict=True)
-            for index in range(field.length or 1)
-        ]
-        return self._layout(self.cells, offsets)
+        layout: Any = {
+            "names": [field.name for field in self.fields],
+            "formats": [storage(field.type, field.length) for field in self.fields],
+            "offsets": list(self._offsets()),
+            "itemsize": self.nested_dtype.itemsize,
+        }
+        return np.dtype(layout, align=True)
 
     def _offsets(self) -> Iterator[int]:
         layout: Any = self.nested_dtype.fields
@@ -126,17 +122,6 @@ class Struct:
             yield from (
                 start + inner for inner in (member.type._offsets() if isinstance(member, Part) else [0])
             )
-
-    def _layout(self, fields: tuple[Field, ...], offsets: list[int]) -> np.dtype[np.void]:
-        return np.dtype(
-            {
-                "names": [field.name for field in fields],
-                "formats": [storage(field.type, field.length) for field in fields],
-                "offsets": offsets,
-                "itemsize": self.nested_dtype.itemsize,
-            },
-            align=True,
-        )
 
     def __hash__(self) -> int:
         return hash(self.name)

@@ -21,7 +21,7 @@ class Argument:
     """An input `u`, a parameter `p` or an output `y`, numbered as the Legacy Code Tool wants."""
 
     field: Field
-    label: str
+    symbol: str
 
     @property
     def is_wide(self) -> bool:
@@ -40,11 +40,11 @@ class Argument:
 
     @property
     def is_output(self) -> bool:
-        return self.label.startswith("y")
+        return self.symbol.startswith("y")
 
     @property
     def spec(self) -> str:
-        return f"{self.type} {self.label}{self.size}"
+        return f"{self.type} {self.symbol}{self.size}"
 
     def c_type(self, prefix: str) -> str:
         name = self.field.type.name
@@ -52,14 +52,14 @@ class Argument:
 
     def declaration(self, prefix: str) -> str:
         const = "const " if self.size and not self.is_output else ""
-        return f"{const}{self.c_type(prefix)} {self.label}{self.size}"
+        return f"{const}{self.c_type(prefix)} {self.symbol}{self.size}"
 
     def value(self, prefix: str) -> str:
         """As the model's type in C. Of an array, it is element `i`."""
         if self.is_wide:
             low, high = ("2u * i", "(2u * i) + 1u") if self.field.length else ("0", "1")
-            return f"(({prefix}_u64){self.label}[{high}] << 32u) | {self.label}[{low}]"
-        element = f"{self.label}[i]" if self.field.length else self.label
+            return f"(({prefix}_u64){self.symbol}[{high}] << 32u) | {self.symbol}[{low}]"
+        element = f"{self.symbol}[i]" if self.field.length else self.symbol
         return f"({element} != 0u)" if self.field.type == BOOL else element
 
     def literal(self, value: Any) -> str:

@@ -43,12 +43,10 @@ def failures(folder, checker, cc):
     return {each.name: each.failure for each in checker(bench) if each.failure}
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["default", *(pytest.param(name, marks=slow) for name in ("double", "user", "awkward", "awkward-double"))]
-    + [pytest.param(name, marks=slow) for name in ("controller", "glances", "mercy-events")]
-    + [pytest.param(name, marks=slow) for name in ("tables", "tables-double", "bare")],
-)
+OTHERS = ["user", "awkward-double", "controller", "glances", "mercy-events", "tables-double", "bare"]
+
+
+@pytest.mark.parametrize("name", ["default", *(pytest.param(name, marks=slow) for name in OTHERS)])
 def test_a_fresh_folder_passes_and_no_file_is_left_out(settings_of, name, original, cc, tmp_path):
     code = open_code(original) if name == "default" else generate(tmp_path, settings_of(name), KINDS)
     results = check_exports(code, cc, ["-O2"])

@@ -11,6 +11,7 @@ from mercygen.language.loader import MODELS
 from mercygen.language.model import Model, load
 from mercygen.language.names import check_prefix
 from mercygen.project.settings import Settings
+from mercygen.toolchain.translations import remembered_translation
 
 ALGORITHMS = {"mercy": "mercy.py", "mercy-2016": "mercy_2016.py", "ivt": "ivt.py", "idt": "idt.py"}
 HOST_ONLY = {
@@ -51,7 +52,7 @@ def load_camera(settings: Settings) -> Model:
 
 
 def _load(name: str, prefix: str, path: Path, settings: Settings, options: Mapping[str, Any]) -> Model:
-    return load(name, prefix, path, settings.dtype, settings.rate, options)
+    return load(name, prefix, path, settings.dtype, settings.rate, options, remembered_translation)
 
 
 def load_companions(settings: Settings) -> list[Model]:

@@ -15,6 +15,7 @@ from mercygen.project.tables.bus import BusTable
 from mercygen.project.tables.can import CanSettings
 from mercygen.project.tables.logs import Format, LogOptions
 from mercygen.project.tables.replay import Fault, ReplayOptions
+from mercygen.project.tables.requirements import Requirement
 from mercygen.project.tables.targets import Recipe
 
 FORMAT_VERSION = 1
@@ -64,6 +65,7 @@ class Settings(Table, frozen=True, kw_only=True):
     bus: BusTable | None = None
     replay: ReplayOptions = ReplayOptions()
     faults: list[Fault] = msgspec.field(default_factory=list)
+    requirements: list[Requirement] = msgspec.field(default_factory=list)
     origin: Origin = Origin()
 
     @property

@@ -39,11 +39,11 @@ class Recovery:
         self._result, self._injections = result, plan.injections
         self._twin = Follower(model, result.reference) if plan.injections else None
         outputs = model.unit.output.fields
-        label = label_field(model.unit)
+        decision = label_field(model.unit)
         decisive = [
             each
             for each in outputs
-            if each == label or (each.type == BOOL if label else not each.type.is_real)
+            if each == decision or (each.type == BOOL if decision else not each.type.is_real)
         ]
         self._decisions = [each.name for each in decisive or outputs]
         self._status = beside_label(model.unit, STATUS) or model.unit.output.get(STATUS)

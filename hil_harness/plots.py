@@ -44,7 +44,8 @@ def signal_sections(result: Replay, code: GeneratedCode) -> list[Section]:
             Recording(
                 f"From step {each.first:,}",
                 (each.first + np.arange(len(each.answered))) / result.pace.rate,
-                *(np.where(each.inputs[gaze.VALID], each.inputs[name], np.nan) for name in (gaze.X, gaze.Y)),
+                np.where(each.inputs[gaze.VALID], each.inputs[gaze.X], np.nan),
+                np.where(each.inputs[gaze.VALID], each.inputs[gaze.Y], np.nan),
             )
             for each in result.observed
         ]

@@ -20,7 +20,7 @@ def verdict(result: Replay) -> str:
         return " ".join(result.failures)
     text = f"{result.steps:,} steps on {result.target}, {_pace(result)}, {result.comparison}"
     if result.faults:
-        text += f", through {len(result.faults):,} injected faults"
+        text += f", through {len(result.faults):,} injected fault{'s' if result.faults[1:] else ''}"
     if tolerated := result.counts - result.injected:
         limited = {
             name: count for name, count in tolerated.items() if result.pace.speed or _is_limited(result, name)

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import numpy.ma
 
 from mercygen.backends.base import Records
 from mercygen.errors import InputError
 from mercygen.hil_harness.device import Job, Observed
 from mercygen.hil_harness.links import Link
 from mercygen.hil_harness.node.faults import FaultPlan, FaultyLink
+from mercygen.hil_harness.node.follower import Follower
 from mercygen.hil_harness.node.judge import Judge, JudgedSteps
 from mercygen.hil_harness.node.ledger import Entry
 from mercygen.hil_harness.node.loop import Loop
@@ -27,7 +29,7 @@ from mercygen.logs import Recording, load_recordings
 from mercygen.wire.protocol import wire_dtype
 
 _LOCAL_GRACE = SECOND  # a node on this computer must not take a busy moment for a lost input
-_PYTHON_STEPS, _PYTHON_RATE = 30_000, 500  # beyond either, the reference is the model's Numba twin
+_PYTHON_STEPS = 30_000  # beyond that, the reference is the model's Numba twin
 
 
 class Playback:
@@ -57,8 +59,8 @@ class Playback:
         changes[0] = changes.get(0, {}) | parameters_to_set(job.settings)
         self._tuner = Tuner(self._model, changes, options.as_tuned, result)
         self._plan = FaultPlan(faults, options, pace, steps, self._model.unit, self._tuner.changes)
-        is_brisk = pace.rate * pace.speed > _PYTHON_RATE and steps > _PYTHON_STEPS / 10
-        result.reference = "numba" if is_brisk or steps > _PYTHON_STEPS else "python"
+        self._batch = max(8, min(1024, round(pace.rate * pace.speed / 20))) if pace.speed else 1024
+        result.reference = "numba" if steps > _PYTHON_STEPS or self._python_would_delay_steps() else "python"
         self._outputs = wire_dtype(self._model.unit.output.fields)
         self._shown = 0.0
 
@@ -92,6 +94,16 @@ class Playback:
         self._result.notes.insert(0, trace.describe())
         return stretches_of(recordings, unit)
 
+    def _python_would_delay_steps(self) -> bool:
+        """The reference runs between two steps, a batch at a time, so it has a part of one period."""
+        pace, inputs = self._result.pace, self._stretches[0].inputs[:8]
+        if not pace.speed:
+            return False
+        follower, started = Follower(self._model, "python"), time.thread_time_ns()
+        follower.run(inputs, np.arange(len(inputs)) == 0, {})
+        batch = (time.thread_time_ns() - started) * self._batch / len(inputs)
+        return batch > min(max(pace.period, pace.tick), self._batch * pace.tick) / 4
+
     def _loop(self, link: Link) -> Loop:
         pace, options, plan = self._result.pace, self._job.options, self._plan
         grace = _LOCAL_GRACE if link.local else pace.period
@@ -102,7 +114,7 @@ class Playback:
             timeout=round(options.timeout * SECOND),
             model_hash=int(self._model.short_hash, 16),
             output_bytes=self._outputs.itemsize,
-            batch=max(8, min(1024, round(pace.rate * pace.speed / 20))) if pace.speed else 1024,
+            batch=self._batch,
             plan=plan,
             tuner=self._tuner,
             stop=self._job.stop,

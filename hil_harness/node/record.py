@@ -26,7 +26,7 @@ from mercygen.wire.protocol import wire_dtype
 
 FORMAT_VERSION = 2
 _TITLE = re.compile(r"# mercygen replay record version (\d{1,9}) model ([0-9a-f]+)(?: steps (\d{1,12}))?")
-_HEADER = re.compile(r'\bcold"? *([,;\t]) *"?compared"? *\1 *"?lateness_ns\b', re.IGNORECASE)
+_HEADER = re.compile(r'^(?=.*\bout\.).*?([,;\t]) *"?lateness_ns\b', re.IGNORECASE | re.MULTILINE)
 _HEAD_BYTES = 1 << 14
 _FLAGS = ("received", "cold", "compared")
 _OWN_COLUMNS = ("step", "t", *_FLAGS, "lateness_ns", "round_trip_ns", "step_ns", "parameters", "findings")

@@ -64,7 +64,7 @@ class Recovery:
         previous, self._previous = np.concatenate([self._previous, judged.inputs[:-1]]), judged.inputs[-1:]
 
         latest = np.searchsorted(self._starts, steps, "right") - 1
-        for index in np.unique(latest[latest >= 0]).tolist():
+        for index in sorted(set(latest[latest >= 0].tolist())):
             injection, since = self._injections[index], latest == index
             fault = injection.fault
             if index == len(self._result.faults):

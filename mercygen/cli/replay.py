@@ -60,6 +60,7 @@ def command(
 
     from mercygen.files import check_outputs
     from mercygen.hil_harness import report
+    from mercygen.hil_harness.node import parameters_to_set
     from mercygen.hil_harness.run import code_to_replay
     from mercygen.hil_harness.suite import plan_suite, replay_suite
     from mercygen.project.manifest import open_code
@@ -95,6 +96,8 @@ def command(
         with code_to_replay(open_code(code, model) if code else None, settings) as (generated, not_checked):
             check_outputs([json, junit, html, *suite.values()], [*suite, *settings.files, *generated.paths()])
             made = provenance(settings, suite, generated if code else None) if json or html else None
+            if made and code:
+                made.settings["tuned"] = parameters_to_set(settings)
             with terminal.progress_bar() as progress:
                 results, unusable = replay_suite(suite, generated, settings, progress)
         for result in results:

@@ -15,7 +15,8 @@ import numpy as np
 from mercygen.errors import InputError
 from mercygen.language.gaze import has_gaze
 from mercygen.language.model import Model
-from mercygen.language.tree import BOOL, U8, U32, Field
+from mercygen.language.scalars import BOOL, U8, U32
+from mercygen.language.tree import Field
 from mercygen.project.settings import Settings
 from mercygen.project.tables.can import CanSettings
 

@@ -120,6 +120,34 @@ def test_a_long_replay_is_checked_against_numba(code, drive, monkeypatch):
     assert (result.reference, result.passed, result.compared) == ("numba", True, 200)
 
 
+def test_a_reference_too_slow_for_the_pace_gives_way_to_numba(bench, monkeypatch):
+    for step_ms, reference in ((0.1, "python"), (5, "numba")):
+        monkeypatch.setattr(playback.time, "thread_time_ns", iter([0, 8e6 * step_ms]).__next__)
+        result = bench(duration=1)
+        assert (result.reference, result.passed) == (reference, True)
+
+
+@pytest.mark.slow
+def test_nothing_is_imported_between_two_steps(code, log, tmp_path):
+    """An import takes as long as a step or two."""
+    program = f"""
+import sys
+from mercygen import load_settings
+from mercygen.hil_harness import replay
+from mercygen.hil_harness.node.loop import Loop
+
+def play(*arguments, play=Loop.play):
+    before = set(sys.modules)
+    play(*arguments)
+    print(sorted(set(sys.modules) - before))
+
+Loop.play = play
+settings = load_settings(faults=[dict(kind="freeze", at=0.1)])
+replay({str(log)!r}, {str(code.folder)!r}, settings, duration=0.5, record={str(tmp_path / "r.csv")!r})
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
+
+
 def test_a_suite_has_a_case_and_budgets_for_each_log(cli, code, logs):
     Path("mercy.toml").write_text('[replay.per_log."night*"]\nround_trip_ms = 0\n', "utf-8")
     outcome = cli("replay", logs, "--code", code.folder, "--speed", 0, "--junit", "r.xml", "--record", "kept")

@@ -299,7 +299,9 @@ def test_no_node_outlives_the_command(code, log, target, how, tmp_path):
         [*command, "--speed", "0.1", "--record", "r.csv"], cwd=tmp_path, stdout=subprocess.PIPE, text=True
     ) as rig:
         # The record opens before the first step, so wait for a row below its title and header.
-        while rig.poll() is None and not any(f.read_bytes().count(b"\n") > 2 for f in tmp_path.rglob("r.csv")):
+        while rig.poll() is None and not any(
+            f.read_bytes().count(b"\n") > 2 for f in tmp_path.rglob("r.csv")
+        ):
             time.sleep(0.05)
         (child,) = Path(f"/proc/{rig.pid}/task/{rig.pid}/children").read_text().split()
         rig.send_signal(getattr(signal, how))

@@ -147,7 +147,9 @@ def test_the_command_tunes_from_options_and_from_the_configuration(cli, code, lo
         "replay", log, "--code", code.folder, "--speed", 0, "--set", "window=7.5", "--json", "r.json"
     )
     assert outcome.status == 0 and "window = 7.5" in outcome.out
-    assert json.loads(Path("r.json").read_text("utf-8"))["logs"][0]["tuning"] == [
+    result = json.loads(Path("r.json").read_text("utf-8"))
+    assert result["provenance"]["settings"]["tuned"] == {"window": 7.5}
+    assert result["logs"][0]["tuning"] == [
         {"step": 0, "values": {"window": 7.5}},
         {"step": 50, "values": {"spread_factor": 4.0}},
     ]

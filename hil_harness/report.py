@@ -19,6 +19,8 @@ def verdict(result: Replay) -> str:
     if not result.passed:
         return " ".join(result.failures)
     text = f"{result.steps:,} steps on {result.target}, {_pace(result)}, {result.comparison}"
+    if result.compared < result.steps:
+        text += f" in the {result.compared:,} answers that could be compared"
     if result.faults:
         text += f", through {len(result.faults):,} injected fault{'s' if result.faults[1:] else ''}"
     if tolerated := result.counts - result.injected:

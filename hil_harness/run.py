@@ -66,7 +66,9 @@ def code_to_replay(
         with tempfile.TemporaryDirectory(prefix="mercygen-") as scratch:
             yield generate(scratch, settings), {}
         return
-    code = code if isinstance(code, GeneratedCode) else open_code(code)
+    if not isinstance(code, GeneratedCode):
+        model = settings.origin.options.get("model") if settings else None
+        code = open_code(code, Path(model) if model else None)
     not_checked = require_current(code, settings)
     if settings:
         _require_agreement(code, settings)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import numpy.ma
+import numpy.ma  # NumPy and polars would import it between two steps, and so miss one
 
 from mercygen.backends.base import Records
 from mercygen.errors import InputError

@@ -114,8 +114,12 @@ class Tuner:
 
 
 def parameters_to_set(settings: Settings) -> dict[str, Any]:
-    """Those given as options. A configuration's own are built in, or the code is stale."""
-    return dict(settings.origin.options.get("parameters", {}))
+    """Those that are not just the configuration file's. Its own are built in, or the code is stale."""
+    configured, options = (
+        each.get("parameters", {}) for each in (settings.origin.configured, settings.origin.options)
+    )
+    given = dotted(settings.parameters).items()
+    return {name: value for name, value in given if name in options or name not in configured}
 
 
 def timed_changes(table: Sequence[TimedChange], rate: float, steps: int) -> Changes:

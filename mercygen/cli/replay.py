@@ -63,7 +63,6 @@ def command(
     from mercygen.hil_harness.node import parameters_to_set
     from mercygen.hil_harness.run import code_to_replay
     from mercygen.hil_harness.suite import plan_suite, replay_suite
-    from mercygen.project.manifest import open_code
     from mercygen.project.provenance import provenance
     from mercygen.report import machine, page, terminal
     from mercygen.report.failure import reporting
@@ -93,7 +92,7 @@ def command(
             settings, replay=msgspec.structs.replace(settings.replay, per_log=per_log)
         )
         suite = plan_suite(log, record)
-        with code_to_replay(open_code(code, model) if code else None, settings) as (generated, not_checked):
+        with code_to_replay(code, settings) as (generated, not_checked):
             check_outputs([json, junit, html, *suite.values()], [*suite, *settings.files, *generated.paths()])
             made = provenance(settings, suite, generated if code else None) if json or html else None
             if made and code:

@@ -1,5 +1,7 @@
 """Real processes and sockets, all on loopback."""
 
+import os
+import select
 import signal
 import socket
 import subprocess
@@ -29,7 +31,7 @@ ON_THE_WIRE = [
     {"kind": "corruption", "at": 1.2, "duration": 0.4},
     {"kind": "corruption", "at": 2.0, "duration": 0.4, "frames": "input"},
     {"kind": "duplicate", "at": 2.8, "duration": 0.08},
-    {"kind": "delay", "at": 3.2},
+    {"kind": "delay", "at": 3.2, "delay_ms": 500},
     {"kind": "reset", "at": 3.6},
 ]
 
@@ -197,7 +199,9 @@ def test_noise_on_a_serial_line_fails(code, drive, target):
         tty.setraw(theirs)
         with subprocess.Popen([sys.executable, "-c", noise], stdout=theirs) as process:
             try:
-                result = replay(drive, code, patient(timeout=1.5), target=f"serial://{ours}")
+                select.select([terminal := os.open(ours, os.O_RDONLY | os.O_NOCTTY)], [], [])  # it has begun
+                os.close(terminal)
+                result = replay(drive, code, patient(timeout=0.5), target=f"serial://{ours}")
             finally:
                 process.kill()
     assert "rubbish" in result.error
@@ -226,6 +230,7 @@ def test_an_absent_device_fails_and_costs_no_earlier_record(code, drive, tmp_pat
     assert record.read_text() == "earlier"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", LOOPBACKS, indirect=True)
 def test_a_node_that_dies_leaves_the_report_so_far(edited, drive, target, started):
     result = replay(drive, edited("if (calls == 41) exit(7);"), patient(timeout=1.0), target=target)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from mercygen import classify, load_settings
 from mercygen.errors import InputError
 from mercygen.hil_harness import replay
+from mercygen.project.settings import Settings
 from mercygen.wire import protocol
 
 CHANGES = [{"at": 2.0, "set": {"spread_factor": 4.0}}, {"at": 4.0, "set": {"window": 5.0}}]
@@ -35,6 +36,11 @@ def test_the_unit_runs_as_the_model_with_those_parameters_does(bench, drive):
     said = result.observed[0].outputs["threshold"].tolist()
     assert said == classify(drive.x, drive.y, parameters={"spread_factor": 4.0}).threshold.tolist()
     assert said != classify(drive.x, drive.y).threshold.tolist()
+
+
+def test_settings_that_were_made_by_hand_tune_too(code, drive):
+    result = replay(drive, code, Settings(parameters={"window": 7.5}), speed=0, duration=0.2)
+    assert (result.failures, tuned(result)) == ([], {0: {"window": 7.5}})
 
 
 def test_a_timed_change_takes_effect_at_its_step(bench):

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from mercygen.hil_harness.node.tuning import listed
 from mercygen.hil_harness.options import MILLISECOND, round_trip_budget, step_budget
+from mercygen.hil_harness.requirements import report as requirements
+from mercygen.hil_harness.requirements.outcome import combined, failures_of
 from mercygen.hil_harness.result import FINDINGS, Replay
 from mercygen.hil_harness.timing import Histogram
 from mercygen.report.machine import Case
@@ -18,6 +20,13 @@ Timing = tuple[str, Histogram, float | None]  # with the budget that is in force
 def verdict(result: Replay) -> str:
     if not result.passed:
         return " ".join(result.failures)
+    met = sum(bool(each.met) for each in result.requirements)
+    return _device_verdict(result) + (f" Requirements met: {met:,}." if met else "")
+
+
+def _device_verdict(result: Replay) -> str:
+    if result.device_failures:
+        return " ".join(result.device_failures)
     text = f"{result.steps:,} steps on {result.target}, {_pace(result)}, {result.comparison}"
     if result.compared < result.steps:
         text += f" in the {result.compared:,} answers that could be compared"
@@ -62,20 +71,22 @@ def sections(result: Replay, pictures: bool = True) -> list[Section]:
 
 def page(results: Sequence[Replay], pictures: bool = True, further: Sequence[Section] = ()) -> Page:
     """One replay in full, or a suite with a row for each log and the details of those that failed."""
+    outcomes = combined(each.requirements for each in results)
+    required = requirements.sections(outcomes, pictures)
     if len(results) == 1:
         (result,) = results
         return Page(
             f"Replay of {result.name}",
             verdict(result),
             result.passed,
-            [*sections(result, pictures), *further],
+            [*sections(result, pictures), *required, *further],
         )
     failed = [result for result in results if not result.passed]
     rows = [
         (each.name, "passed" if each.passed else "FAILED", f"{each.steps:,}", _listed(each.counts))
         for each in results
     ]
-    parts = [Section("Logs", [Table(("Log", "Result", "Steps", "Findings"), rows)])]
+    parts = [Section("Logs", [Table(("Log", "Result", "Steps", "Findings"), rows)]), *required]
     for result in failed:
         details = [block for section in sections(result) for block in section.blocks] if pictures else []
         parts.append(Section(result.name, [f"{result.name}: {verdict(result)}", *details]))
@@ -84,14 +95,22 @@ def page(results: Sequence[Replay], pictures: bool = True, further: Sequence[Sec
         if failed
         else f"All {len(results):,} logs passed."
     )
+    unmet = failures_of(outcomes)
+    if unmet and not failed:
+        return Page("Replay suite", " ".join(unmet), False, parts)
+    if outcomes:
+        met = sum(not (each.failure or each.is_skipped) for each in outcomes)
+        text += f" Requirements met: {met:,} of {len(outcomes):,}."
     return Page("Replay suite", text, not failed, parts)
 
 
 def as_json(results: Sequence[Replay]) -> dict[str, object]:
+    outcomes = combined(each.requirements for each in results)
     return {
-        "passed": all(result.passed for result in results),
+        "passed": all(result.passed for result in results) and not failures_of(outcomes),
         "steps": sum(result.steps for result in results),
         **{finding: sum(result.counts[finding] for result in results) for finding in FINDINGS},
+        "requirements": requirements.as_json(outcomes),
         "logs": [result.as_json() for result in results],
     }
 
@@ -100,9 +119,15 @@ def as_cases(results: Sequence[Replay]) -> list[Case]:
     not_checked = {what: why for result in results for what, why in result.not_checked.items()}
     return [
         *(
-            Case(each.name, "\n".join(each.failures) or None, output=verdict(each), seconds=each.seconds)
+            Case(
+                each.name,
+                "\n".join(each.device_failures) or None,
+                output=_device_verdict(each),
+                seconds=each.seconds,
+            )
             for each in results
         ),
+        *requirements.as_cases(combined(each.requirements for each in results)),
         *(Case.not_checked(what, why) for what, why in not_checked.items()),
     ]
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mercygen.hil_harness.device import Observed
 from mercygen.hil_harness.options import Pace
+from mercygen.hil_harness.requirements.outcome import Outcome, failures_of
 from mercygen.hil_harness.timing import Histogram
 from mercygen.project.tables.replay import Budgets
 from mercygen.report.page import Section
@@ -89,6 +90,8 @@ class Replay:
     drift_ms: float | None = None
     faults: list[FaultOutcome] = field(default_factory=list)
     tuning: list[Tuning] = field(default_factory=list)
+    requirements: list[Outcome] = field(default_factory=list)
+    in_suite: bool = False  # whether another log may trigger a requirement
     problems: list[str] = field(default_factory=list)  # further reasons to fail
     notes: list[str] = field(default_factory=list)
     not_checked: dict[str, str] = field(default_factory=dict)  # why, by what
@@ -151,6 +154,17 @@ class Replay:
     @property
     def failures(self) -> list[str]:
         """Each reason to fail, as a sentence."""
+        unmet = failures_of(self.requirements, is_whole=not self.in_suite) if self.is_whole else []
+        return [*self.device_failures, *unmet]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the log was played to its end."""
+        return not (self.error or self.interrupted)
+
+    @property
+    def device_failures(self) -> list[str]:
+        """The reasons apart from the requirements."""
         failures = [self.error] if self.error else []
         if self.interrupted:
             done = f"after {self.steps:,} of {self.planned_steps:,} steps"

@@ -16,6 +16,7 @@ from mercygen.hil_harness.device import Job, Source
 from mercygen.hil_harness.links import DeviceError, Link
 from mercygen.hil_harness.node.record import check_record_name
 from mercygen.hil_harness.options import Pace, is_black_box, replay_options, require_matches, target_for
+from mercygen.hil_harness.requirements.judge import RequirementsJudge
 from mercygen.hil_harness.result import Replay
 from mercygen.hil_harness.targets import Targets
 from mercygen.logs import Recording
@@ -87,13 +88,15 @@ def replay_checked(
     """`replay`, for code that is known to be current and options that are known to be good."""
     check_record_name(record)
     result = blank_result(_name_of(log), code, settings, options)
+    is_on_the_bus = link is None and is_black_box(result.target, settings)
+    judge = RequirementsJudge(settings.requirements, code.model.unit, settings.bus if is_on_the_bus else None)
     if edited := code.edited():
         result.notes.append(f"Changed since generation: {', '.join(edited)}.")
     with ExitStack() as stack:
         targets = stack.enter_context(Targets(code))
         job = Job(log, code, settings, options, result.target, progress, threading.Event(), targets)
         try:
-            if link is None and is_black_box(result.target, settings):
+            if is_on_the_bus:
                 _play_to_black_box(job, result, record)
             else:
                 playback = node.Playback(job, result)
@@ -104,6 +107,8 @@ def replay_checked(
             result.error = str(error)
         if result.error:
             result.error += targets.last_words()
+    path = Path(log) if isinstance(log, Path | str) else None
+    result.requirements = judge.judge(result.name, path, result.observed, result.is_whole)
     return result
 
 

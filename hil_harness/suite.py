@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mercygen.errors import InputError
 from mercygen.hil_harness.options import replay_options, require_matches
+from mercygen.hil_harness.requirements.judge import RequirementsJudge
 from mercygen.hil_harness.result import Replay
 from mercygen.hil_harness.run import blank_result, replay_checked
 from mercygen.logs import find_logs
@@ -33,10 +34,12 @@ def replay_suite(
     """
     options = replay_options(settings)
     require_matches(options, list(suite))
+    judge = RequirementsJudge(settings.requirements, code.model.unit)
 
     def unplayed(log: Path, why: str | None) -> Replay:
         result = blank_result(str(log), code, settings, options)
         result.error, result.interrupted = why, not why
+        result.requirements = judge.judge(result.name, log, [], is_whole=False)
         return result
 
     results: list[Replay] = []
@@ -57,6 +60,7 @@ def replay_suite(
         except KeyboardInterrupt:
             result = unplayed(log, None)
         if len(suite) > 1:
+            result.in_suite = True
             result.observed.clear()  # a suite plots none
         results.append(result)
         ended = result if result.interrupted or (result.error and not result.steps) else None

@@ -42,29 +42,6 @@ def step(state: State, params: Params, counter: Int32, restart: bool, cold: bool
     out.total = params.weights[state.head % 100] * ({" + ".join(f"v{n}" for n in range(60))})
     out.moved = counter if restart or cold or params.used[1] else Int32(params.shift) + Int32(findings)
 """
-# No parameters, and no real number.
-BARE = """
-from mercygen.subset import UInt16, field, struct
-
-@struct
-class Params:
-    pass
-
-@struct
-class State:
-    sum: UInt16 = field("So far.")
-
-@struct
-class Output:
-    total: UInt16 = field("So far.")
-
-def init(state: State, params: Params) -> None:
-    state.sum = UInt16(0)
-
-def step(state: State, params: Params, pulses: UInt16, out: Output) -> None:
-    state.sum = state.sum + pulses
-    out.total = state.sum
-"""
 TUNING = {
     "controller": {"trim": -40, "proportional": 3.0},
     "glances": {"limits": [0.0, 0.01, 0.0], "classifier.spread_factor": 3.0},
@@ -85,13 +62,12 @@ TARGETS = ("in-process", "loopback-udp", "loopback-serial", "loopback-can", "qem
 def made(tmp_path_factory, code):
     folder = tmp_path_factory.mktemp("models")
     (folder / "wide.py").write_text(WIDE, "utf-8")
-    (folder / "bare.py").write_text(BARE, "utf-8")
     choices = {
         "controller": {"model": SAMPLES / "controller.py"},
         "glances": {"model": SAMPLES / "glances.py"},
         "mercy-events": {"algorithm": "mercy-events"},
         "wide": {"model": folder / "wide.py", "dtype": "float64"},
-        "bare": {"model": folder / "bare.py"},
+        "bare": {"model": SAMPLES.parent / "exports/bare_model.py"},
     }
     return cache(lambda name: generate(folder / name, load_settings(**choices[name])))
 

@@ -1,8 +1,9 @@
 """MERCY for any tracker: it needs no unit and no calibration, and it does not lock up.
 
 Speeds fall into two moving classes, fixation and saccade, as in Braunagel, Geisler, Stolzmann,
-Rosenstiel and Kasneci, ETRA 2016. The classes set a boundary, and the last two moves shift it.
-Every quantity is a multiple of speeds that were seen, so the unit of the coordinates drops out.
+Rosenstiel and Kasneci, ETRA 2016. The classes set a boundary, and a small fitted network scales it
+to the threshold. The network sees only ratios, so the unit of the coordinates drops out. The classes
+never see the network's answer, so a wrong label cannot feed on itself.
 """
 
 from mercygen.models.labels import (
@@ -11,12 +12,14 @@ from mercygen.models.labels import (
     NO_DECISION,
     SACCADE,
     STATUS_FROZEN,
+    STATUS_IMPLAUSIBLE,
     STATUS_LOST,
     STATUS_OK,
     STATUS_WARMING_UP,
     STATUSES,
 )
 from mercygen.models.maths import MAX_COORDINATE, MAX_DISTANCE, OFFSET, length, usable
+from mercygen.models.mercy_network import Cues, threshold_factor
 from mercygen.subset import RATE, Real, UInt8, field, sqrt, struct
 
 
@@ -25,70 +28,65 @@ def _gain(seconds: float) -> float:
     return 1.0 / (1.0 + seconds * RATE)
 
 
-# The part of the fixation mean in the boundary.
-MEAN_FACTOR = Real(0.42)
-# How far the share of repeats lowers the boundary and shortens the window.
-REPEAT_DISCOUNT = Real(0.57)
+# The network was fitted with this value of the parameter.
+USUAL_SPREAD_FACTOR = 1.3
 
-# How far the last speed raises the threshold, so that smooth pursuit stays a fixation.
-PURSUIT_FACTOR = Real(0.8)
-# The last speed counts as at least this share of the fixation mean: a repeat hides a small move.
-HIDDEN_MOVE = Real(0.3)
-# How far a saccade lowers the threshold for a move that continues it, and raises it for a return.
-MOMENTUM_FACTOR = Real(0.27)
-# How far the speed before last raises the threshold: after a saccade, the eye and the tracker settle.
-SETTLING_FACTOR = Real(0.17)
-# The threshold is at least this share of the boundary.
-LOWEST_SHARE = Real(0.45)
+# Time constants of 0.15, 0.2, 1, 2 and 8 seconds.
+RECENT_GAIN = Real(_gain(0.15))
+DRIFT_GAIN = Real(_gain(0.2))
+USUAL_GAIN = Real(_gain(1.0))
+CENTRE_GAIN = Real(_gain(2.0))
+DROPOUT_GAIN = Real(_gain(8.0))
+# The longest memory, in steps for each second of the window.
+LONG_STEPS = Real(3.0 * RATE)
 
-# The fixation mean sets the scale of everything, so it moves this many times faster than the window.
-MEAN_SPEEDUP = Real(7.5)
-# Saccades pull on it too, with this weight, so that it rises when every move looks like one.
-SACCADE_PULL = Real(0.11)
-# A speed counts for the fixation mean, and for the variance, as at most this many means above the mean.
-MEAN_CLIP = Real(0.8)
-VARIANCE_CLIP = Real(24.0)
-# A move of this many boundaries is a saccade, but may be an outlier: nothing is learnt from it.
-OUTLIER_RATIO = Real(80.0)
-# Keeps the fixation variance open when all moves are one pixel long, as a share of the squared mean.
-MIN_RELATIVE_VARIANCE = Real(0.06)
-# On a grid many turns are right angles. This margin keeps rounding from deciding them.
-MIN_ALIGNMENT = Real(0.01)
+# Saccades pull on the fixation mean too, less this share, so that it rises when every move looks like one.
+SACCADE_DISCOUNT = Real(0.6)
+# A move of this many saccade means counts half. Further out it counts ever less, as it may be no eye's.
+DOUBTFUL_SACCADE = Real(3.5)
+# Nothing is learnt from a move of this many boundaries.
+OUTLIER_RATIO = Real(60.0)
+# The share of speeds above the high speed, softly counted.
+HIGH_SHARE = Real(0.15)
 
-# Beyond this the classes describe some other signal, and start again. It is below MEAN_CLIP.
-MAX_MISFIT = Real(0.75)
-# A start takes one speed as the fixation mean. The two spreads and the saccade mean are multiples of it.
-# The fixation spread is wide, because one speed may lie far below the usual ones.
-START_FIXATION_SPREAD = Real(1.2)
-START_SACCADE_SPEED = Real(12.0)
+# A start takes one speed as the fixation mean. The saccade mean starts at this multiple of it, and
+# returns there while there are no saccades.
+SACCADE_RATIO = Real(12.0)
+START_HIGH_RATIO = Real(4.0)
 START_SACCADE_WEIGHT = Real(0.1)
-# A coarse tracker has no moves far below the usual one, which is a pixel. Its spread starts narrow.
-COARSE_FIXATION_SPREAD = Real(0.4)
 # These first guesses count for this many moves.
-START_MOVES = Real(11.0)
-# Until the tracker has shown otherwise, it may be a coarse one.
+START_MOVES = Real(5.0)
+# Until the tracker has shown otherwise, it may be a coarse one, and may lose the eye now and then.
 START_REPEAT_SHARE = Real(0.3)
+START_DROPOUT_RATE = Real(0.08)
 # After a start, the status is warming up for one second of moves.
 WARM_UP_MOVES = Real(1.0 * RATE)
+# When the usual speed is this many times off the settled one, the classes describe some other signal.
+MAX_MISFIT = Real(20.0)
 
-# Time constants of 1, 3 and 5 seconds.
-MISFIT_GAIN = Real(_gain(1.0))
-REPEAT_GAIN = Real(_gain(3.0))
-PERSISTENCE_GAIN = Real(_gain(5.0))
+# No eye stays within a few usual moves of one point for ten seconds. Noise and dither do.
+MAX_DWELL = Real(round(10.0 * RATE))
+DWELL_RADIUS = Real(6.0)
+# Wider, so that a rare peak of the noise does not pass for the eye's return.
+RETURN_RADIUS = Real(10.0)
+
+# 0 up to 30 steps a second, and 1 from 60.
+FAST_CLOCK = Real(min(max(RATE / 30.0 - 1.0, 0.0), 1.0))
 
 # A shorter move is a repeat of the previous sample.
 MIN_MOVE = Real(1e-15)
-# Added to the estimates, so that none can decay to zero or become subnormal.
-FLOOR = Real(1e-13)
-VARIANCE_FLOOR = Real(1e-27)
+# Added to what is learnt, so that nothing can decay to zero or become subnormal.
+FLOOR = Real(1e-15)
+SHARE_FLOOR = Real(1e-7)
+VARIANCE_FLOOR = Real(1e-30)
 # Within these bounds no product or quotient in this file can overflow.
 MAX_MEAN = Real(1e11)
 MAX_VARIANCE = Real(1e22)
 
 SPEED, VARIANCE = "gaze/step", "(gaze/step)^2"
 MEANS, VARIANCES = (FLOOR, MAX_MEAN), (VARIANCE_FLOOR, MAX_VARIANCE)
-COORDINATES, MOVES = (-MAX_COORDINATE, MAX_COORDINATE), (-MAX_DISTANCE, MAX_DISTANCE)
-SPEEDS, SHARES, BALANCES = (0.0, MAX_DISTANCE), (0.0, 1.0), (-2.0, 2.0)
+COORDINATES, MOVES, OFFSETS = (-MAX_COORDINATE, MAX_COORDINATE), (-MAX_DISTANCE, MAX_DISTANCE), (-1e14, 1e14)
+SPEEDS, SHARES = (0.0, MAX_DISTANCE), (0.0, 1.0)
 
 
 @struct
@@ -97,8 +95,8 @@ class Params:
 
     window: Real = field("How far back the classes reach (omega).", default=6.0, unit="s", range=(3.0, 600.0))
     spread_factor: Real = field(
-        "The part of the fixation spread in the boundary. Raise it for fewer saccades.",
-        default=1.3,
+        "The threshold is proportional to it. Raise it for fewer saccades.",
+        default=USUAL_SPREAD_FACTOR,
         range=(0.1, 10.0),
     )
     frozen_after: Real = field(
@@ -119,31 +117,44 @@ class Params:
 class State:
     """The two classes, what the tracker is like, and the last moves."""
 
-    fixation_mean: Real = field("Clipped mean of fixation speeds.", unit=SPEED, range=MEANS, estimate=True)
+    fixation_mean: Real = field("Robust mean of fixation speeds.", unit=SPEED, range=MEANS, estimate=True)
     fixation_variance: Real = field(
         "Variance of fixation speeds.", unit=VARIANCE, range=VARIANCES, estimate=True
     )
     fixation_weight: Real = field("Share of fixations among the moves.", range=SHARES, estimate=True)
-    saccade_mean: Real = field("Mean of saccade speeds.", unit=SPEED, range=MEANS, estimate=True)
+    saccade_mean: Real = field("Robust mean of saccade speeds.", unit=SPEED, range=MEANS, estimate=True)
     saccade_variance: Real = field(
-        "Variance of saccade speeds.", unit=VARIANCE, range=VARIANCES, estimate=True
+        "Robust variance of saccade speeds.", unit=VARIANCE, range=VARIANCES, estimate=True
     )
-    saccade_weight: Real = field("Share of saccades among the moves.", range=(FLOOR, 1.0), estimate=True)
-    age: Real = field("Moves since the start, up to the window.", unit="step", range=(0.0, 600.0 * RATE))
-    misfit: Real = field("How far speeds have lately been above or below the fixation mean.", range=BALANCES)
+    saccade_weight: Real = field("Share of saccades among the moves.", range=SHARES, estimate=True)
+    age: Real = field("Moves since the start, up to three windows.", unit="step", range=(0.0, 1801.0 * RATE))
+
+    recent_speed: Real = field("Mean of the last few speeds, each capped.", unit=SPEED, range=SPEEDS)
+    usual_speed: Real = field("Middle of all speeds over a second.", unit=SPEED, range=MEANS)
+    settled_speed: Real = field("Middle of all speeds over three windows.", unit=SPEED, range=MEANS)
+    high_speed: Real = field("What few speeds exceed, over three windows.", unit=SPEED, range=MEANS)
     persistence: Real = field(
-        "Above 0 where moves keep their direction, as in pursuit; below 0 where they jitter.", range=BALANCES
+        "Above 0 where fixations keep their direction, as in pursuit; below 0 where they jitter.",
+        range=(-1.0, 1.0),
     )
     repeat_share: Real = field("Share of samples that repeat the previous one.", range=SHARES)
+    dropout_rate: Real = field("How often the tracker loses the eye.", unit="1/s", range=(0.0, 2.0 * RATE))
+
     patience: Real = field("How much longer repeats pass for a steady eye.", unit="s", range=(-1.0, 660.0))
+    dwell: Real = field("How long the gaze has been near one point.", unit="step", range=(0.0, MAX_DWELL))
+    offset_x: Real = field("Horizontal distance from that point.", unit="gaze", range=OFFSETS)
+    offset_y: Real = field("Vertical distance from that point.", unit="gaze", range=OFFSETS)
+
     last_x: Real = field("Horizontal position of the previous sample.", unit="gaze", range=COORDINATES)
     last_y: Real = field("Vertical position of the previous sample.", unit="gaze", range=COORDINATES)
     last_dx: Real = field("Horizontal part of the last move.", unit=SPEED, range=MOVES)
     last_dy: Real = field("Vertical part of the last move.", unit=SPEED, range=MOVES)
-    last_speed: Real = field("Length of the last move.", unit=SPEED, range=SPEEDS)
-    earlier_speed: Real = field("Length of the move before that.", unit=SPEED, range=SPEEDS)
-    in_saccade: bool = field("Whether the last move was a saccade.")
+    earlier_dx: Real = field("Horizontal part of the move before that.", unit=SPEED, range=MOVES)
+    earlier_dy: Real = field("Vertical part of the move before that.", unit=SPEED, range=MOVES)
+    drift_x: Real = field("Horizontal mean of the last few moves, each capped.", unit=SPEED, range=MOVES)
+    drift_y: Real = field("Vertical mean of the last few moves, each capped.", unit=SPEED, range=MOVES)
     has_last: bool = field("Whether the previous sample was usable.")
+    has_started: bool = field("Whether the classes describe an eye. If not, its next move starts them.")
 
 
 @struct
@@ -156,14 +167,51 @@ class Output:
     speed: Real = field("Distance from the previous sample, or 0 with no decision.", unit=SPEED, range=SPEEDS)
 
 
+@struct
+class Move:
+    """From the previous sample to this one. It is all 0 if either was lost."""
+
+    dx: Real = field("Horizontal part.", unit=SPEED)
+    dy: Real = field("Vertical part.", unit=SPEED)
+    speed: Real = field("Length.", unit=SPEED)
+    heading_x: Real = field("Horizontal part of the direction.")
+    heading_y: Real = field("Vertical part of the direction.")
+    status: UInt8 = field("Ok, or why it gets no decision.", choices=STATUSES)
+
+
 def blend(average: Real, value: Real, gain: Real) -> Real:
     """One step of a moving average."""
     return (1.0 - gain) * average + gain * value
 
 
-def moving_share(state: State) -> Real:
-    """The classes learn only from moves. On a coarse tracker, those are fewer and faster than its steps."""
-    return 1.0 - REPEAT_DISCOUNT * state.repeat_share
+def on_grid(value: Real) -> Real:
+    """Keeps a signed average that tends to zero from becoming subnormal."""
+    return (value + OFFSET) - OFFSET
+
+
+def within_one(value: Real) -> Real:
+    """For a cosine, which only rounding could take further."""
+    return min(max(value, Real(-1.0)), Real(1.0))
+
+
+def below(speed: Real, level: Real) -> Real:
+    """A soft comparison: 1 for a speed far below the level, a half at it, and 0 far above."""
+    return 1.0 / (1.0 + speed / level)
+
+
+def grown(level: Real, growth: Real) -> Real:
+    """A level learns by small factors, so one wild speed moves it no further than any other."""
+    return min(level * (1.0 + growth) + FLOOR, MAX_MEAN)
+
+
+def pull(speed: Real, level: Real) -> Real:
+    """Near the level, by what share the speed exceeds it. It never goes beyond 2 either way."""
+    return 2.0 - 4.0 * below(speed, level)
+
+
+def class_boundary(state: State) -> Real:
+    """Half way between the two classes, in logarithms."""
+    return sqrt(state.fixation_mean * state.saccade_mean)
 
 
 def allowed_stillness(state: State, params: Params) -> Real:
@@ -171,163 +219,228 @@ def allowed_stillness(state: State, params: Params) -> Real:
     return params.frozen_after + params.coarse_allowance * sqrt(state.repeat_share)
 
 
-def class_boundary(state: State, params: Params) -> Real:
-    """Where the fixation class, whose tail falls as a fourth power, meets the far wider saccade class."""
-    spread = sqrt(state.fixation_variance)
-    tail = spread * sqrt(sqrt(sqrt(state.saccade_variance) / spread))
-    return (MEAN_FACTOR * state.fixation_mean + params.spread_factor * tail) * moving_share(state)
-
-
-def move_threshold(state: State, boundary: Real, along: Real) -> Real:
-    """The boundary, shifted by the last two moves. `along` is the last one's part in the new direction."""
-    recent = min(max(state.last_speed, HIDDEN_MOVE * state.fixation_mean), boundary)
-    threshold = boundary + PURSUIT_FACTOR * recent + SETTLING_FACTOR * state.earlier_speed
-
-    if state.in_saccade:
-        threshold -= MOMENTUM_FACTOR * along
-    else:
-        # Only where moves persist does a fast one foretell another. Jitter foretells nothing.
-        threshold += state.persistence * (recent - state.fixation_mean)
-    return max(threshold, LOWEST_SHARE * boundary)
-
-
-def learn(state: State, params: Params, speed: Real, along: Real, saccade: bool) -> None:
-    """Move the chosen class towards this speed, and scale both along with the fixation mean."""
-    age = min(state.age + 1.0, params.window * RATE * moving_share(state))
-    gain = 1.0 / (age + START_MOVES)
-    mean = state.fixation_mean
-    excess = speed / mean - 1.0
-    pull = min(excess, MEAN_CLIP)
-    growth = MEAN_SPEEDUP * gain * pull
-    fixation_variance = state.fixation_variance
-    saccade_mean = state.saccade_mean
-    saccade_variance = state.saccade_variance
-    kept = (1.0 - gain) * state.saccade_weight
-
-    if saccade:
-        # The rarer saccades are, the more each counts, so that both classes forget in the same time.
-        weight = min(kept + gain, Real(1.0))
-        old_share = kept / weight
-        new_share = gain / weight
-        deviation = speed - saccade_mean
-        saccade_mean = old_share * saccade_mean + new_share * speed
-        saccade_variance = old_share * saccade_variance + new_share * (deviation * deviation)
-        growth *= SACCADE_PULL
-    else:
-        weight = kept + FLOOR
-        deviation = min(excess, VARIANCE_CLIP)
-        square = (deviation * deviation + MIN_RELATIVE_VARIANCE) * (mean * mean)
-        fixation_variance = blend(fixation_variance, square, gain)
-        onward = PERSISTENCE_GAIN if along > MIN_ALIGNMENT * speed else -PERSISTENCE_GAIN
-        state.persistence = (1.0 - PERSISTENCE_GAIN) * state.persistence + onward
-
-    scale = 1.0 + growth
-    state.fixation_mean = min(scale * mean + FLOOR, MAX_MEAN)
-    state.fixation_variance = min(scale * scale * fixation_variance + VARIANCE_FLOOR, MAX_VARIANCE)
-    state.fixation_weight = 1.0 - weight
-    state.saccade_mean = min(scale * saccade_mean + FLOOR, MAX_MEAN)
-    state.saccade_variance = min(scale * scale * saccade_variance + VARIANCE_FLOOR, MAX_VARIANCE)
-    state.saccade_weight = weight
-    state.age = age
-    state.misfit = blend(state.misfit, pull, MISFIT_GAIN)
-    state.repeat_share = blend(state.repeat_share, FLOOR, REPEAT_GAIN)
-
-
-def start(state: State, speed: Real) -> None:
-    """Forget the classes, and take this speed as typical of a fixation."""
-    mean = speed + FLOOR
-    spread = START_FIXATION_SPREAD * mean
-    saccade_speed = START_SACCADE_SPEED * mean
-
-    state.fixation_mean = mean
-    state.fixation_variance = spread * spread
-    state.fixation_weight = 1.0 - START_SACCADE_WEIGHT
-    state.saccade_mean = saccade_speed
-    state.saccade_variance = saccade_speed * saccade_speed
-    state.saccade_weight = START_SACCADE_WEIGHT
-    state.age = Real(0.0)
-    state.misfit = Real(0.0)
-
-
-def init(state: State, params: Params) -> None:
-    """Know nothing of the tracker. The first move will not fit, and so will start the classes."""
-    start(state, Real(1.0))
-    state.misfit = Real(1.0)
-    state.persistence = Real(0.0)
-    state.repeat_share = START_REPEAT_SHARE
-    state.patience = allowed_stillness(state, params)
-    state.last_x = Real(0.0)
-    state.last_y = Real(0.0)
-    state.last_dx = Real(0.0)
-    state.last_dy = Real(0.0)
-    state.last_speed = Real(0.0)
-    state.earlier_speed = Real(0.0)
-    state.in_saccade = False
-    state.has_last = False
-
-
-def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Output) -> None:
-    """Classify the move to this sample. A lost sample, the next, and a frozen signal get no decision."""
-    boundary = class_boundary(state, params)
-    threshold = boundary
-    label = NO_DECISION
-    status = STATUS_LOST
-    dx = Real(0.0)
-    dy = Real(0.0)
-    speed = Real(0.0)
+def measure(state: State, x: Real, y: Real, valid: bool, move: Move) -> None:
+    """Take the sample, and count the times that the tracker loses the eye."""
+    dropout = SHARE_FLOOR
+    move.dx = Real(0.0)
+    move.dy = Real(0.0)
+    move.status = STATUS_LOST
 
     if usable(x, y, valid):
         new_x = x + OFFSET
         new_y = y + OFFSET
         if state.has_last:
-            dx = new_x - state.last_x
-            dy = new_y - state.last_y
-            speed = length(dx, dy)
-            label = FIXATION
-            status = STATUS_WARMING_UP if state.age < WARM_UP_MOVES else STATUS_OK
+            move.dx = new_x - state.last_x
+            move.dy = new_y - state.last_y
+            move.status = STATUS_OK
         state.last_x = new_x
         state.last_y = new_y
         state.has_last = True
     else:
+        if state.has_last:
+            dropout = Real(RATE)
         state.has_last = False
-    out.speed = speed
+    state.dropout_rate = blend(state.dropout_rate, dropout, DROPOUT_GAIN)
 
-    if speed >= MIN_MOVE:
+    move.speed = length(move.dx, move.dy)
+    move.heading_x = within_one(move.dx / (move.speed + FLOOR))
+    move.heading_y = within_one(move.dy / (move.speed + FLOOR))
+
+
+def watch_repeats(state: State, params: Params, move: Move) -> None:
+    """A repeat is a steady eye on a coarse tracker, until it has gone on for too long."""
+    if move.speed >= MIN_MOVE:
         state.patience = allowed_stillness(state, params)
-        if abs(state.misfit) >= MAX_MISFIT:
-            start(state, speed)
-            threshold = speed + speed
-            status = STATUS_WARMING_UP
-        elif speed < OUTLIER_RATIO * boundary:
-            along = (dx * state.last_dx + dy * state.last_dy) / speed
-            threshold = move_threshold(state, boundary, along)
-            if speed >= threshold:
-                label = SACCADE
-            learn(state, params, speed, along, label == SACCADE)
-        else:
-            # Kept out of the context too. If such moves go on, the misfit brings a new start.
-            label = SACCADE
-            state.misfit = blend(state.misfit, Real(1.0), MISFIT_GAIN)
-            dx = Real(0.0)
-            dy = Real(0.0)
-            speed = Real(0.0)
-    elif status != STATUS_LOST:
-        if state.patience > 0.0:
-            # A steady eye on a coarse tracker. It says nothing of the scale, so the means stay as they are.
-            state.repeat_share = blend(state.repeat_share, Real(1.0), REPEAT_GAIN)
-            state.patience -= 1.0 / RATE
-            if state.age < WARM_UP_MOVES:
-                spread = COARSE_FIXATION_SPREAD * state.fixation_mean
-                state.fixation_variance = spread * spread
-        else:
-            label = NO_DECISION
-            status = STATUS_FROZEN
+        state.usual_speed = grown(state.usual_speed, USUAL_GAIN * pull(move.speed, state.usual_speed))
+    elif state.patience > 0.0:
+        state.patience -= 1.0 / RATE
+    else:
+        move.status = STATUS_FROZEN
 
-    state.last_dx = dx
-    state.last_dy = dy
-    state.earlier_speed = state.last_speed
-    state.last_speed = speed
-    state.in_saccade = label == SACCADE
-    out.label = label
-    out.status = status
-    out.threshold = min(threshold, MAX_DISTANCE)
+
+def watch_dwell(state: State, move: Move) -> None:
+    """Time how long the gaze stays near one point, which slowly follows it."""
+    offset_x = on_grid((1.0 - CENTRE_GAIN) * (state.offset_x + move.dx))
+    offset_y = on_grid((1.0 - CENTRE_GAIN) * (state.offset_y + move.dy))
+    radius = DWELL_RADIUS if state.dwell < MAX_DWELL else RETURN_RADIUS
+
+    if length(offset_x, offset_y) < radius * state.usual_speed:
+        state.offset_x = offset_x
+        state.offset_y = offset_y
+        state.dwell = min(state.dwell + 1.0, MAX_DWELL)
+    else:
+        state.offset_x = Real(0.0)
+        state.offset_y = Real(0.0)
+        state.dwell = Real(0.0)
+
+
+def fits(state: State) -> bool:
+    """Whether the classes describe the signal of the last second."""
+    ratio = state.usual_speed / state.settled_speed
+    return state.has_started and ratio < MAX_MISFIT and ratio > 1.0 / MAX_MISFIT
+
+
+def start(state: State, speed: Real) -> None:
+    """Forget the classes, and take this speed as typical of a fixation."""
+    mean = speed + FLOOR
+    saccade_mean = SACCADE_RATIO * mean
+
+    state.fixation_mean = mean
+    state.fixation_variance = mean * mean + VARIANCE_FLOOR
+    state.fixation_weight = 1.0 - START_SACCADE_WEIGHT
+    state.saccade_mean = saccade_mean
+    state.saccade_variance = saccade_mean * saccade_mean
+    state.saccade_weight = START_SACCADE_WEIGHT
+    state.age = Real(0.0)
+    state.recent_speed = mean
+    state.usual_speed = mean
+    state.settled_speed = mean
+    state.high_speed = START_HIGH_RATIO * mean
+    state.persistence = Real(0.0)
+    state.dropout_rate = START_DROPOUT_RATE
+    state.offset_x = Real(0.0)
+    state.offset_y = Real(0.0)
+    state.drift_x = Real(0.0)
+    state.drift_y = Real(0.0)
+    state.has_started = True
+
+
+def read_cues(state: State, move: Move, boundary: Real, cues: Cues) -> None:
+    """Of this move the network gets only the direction, so the threshold does not depend on its speed."""
+    last = length(state.last_dx, state.last_dy)
+    earlier = length(state.earlier_dx, state.earlier_dy)
+    along = move.heading_x * state.last_dx + move.heading_y * state.last_dy
+    across = move.heading_x * state.last_dy - move.heading_y * state.last_dx
+    earlier_along = move.heading_x * state.earlier_dx + move.heading_y * state.earlier_dy
+
+    cues.last = last / (last + boundary)
+    cues.last_as_saccade = last / (last + state.saccade_mean)
+    cues.along = along / (last + 0.15 * boundary)
+    cues.across = abs(across) / (last + boundary)
+    cues.earlier = earlier / (earlier + boundary)
+    cues.earlier_along = earlier_along / (earlier + boundary)
+    cues.drift = sqrt(length(state.drift_x, state.drift_y) / boundary)
+    cues.recent = sqrt(state.recent_speed / boundary)
+    cues.usual = state.usual_speed / (state.usual_speed + 0.3 * boundary)
+    cues.settled = state.settled_speed / (state.settled_speed + 0.3 * boundary)
+    cues.high = state.high_speed / (state.high_speed + boundary)
+    cues.saccades = state.saccade_weight
+    cues.persistence = state.persistence
+    cues.repeats = state.repeat_share
+    cues.dropouts = sqrt(state.dropout_rate)
+    cues.youth = 10.0 / (state.age + 10.0)
+    cues.fast_clock = FAST_CLOCK
+
+
+def learn_classes(state: State, speed: Real, saccade: Real, long_gain: Real, window_gain: Real) -> None:
+    """Move both classes towards this speed. `saccade`, from 0 to 1, is how far it belongs to that class."""
+    fixation_mean = state.fixation_mean
+    saccade_mean = state.saccade_mean
+    gain = 0.7 * long_gain + 0.35 * window_gain
+    weight = min(blend(state.saccade_weight, saccade, gain) + SHARE_FLOOR, Real(1.0))
+    state.saccade_weight = weight
+    state.fixation_weight = 1.0 - weight
+
+    # Pursuit, head motion and noise change within seconds, so the fixation mean is quick.
+    deviation = speed - fixation_mean
+    variance = blend(state.fixation_variance, deviation * deviation, gain * (1.0 - saccade))
+    state.fixation_variance = min(variance + VARIANCE_FLOOR, MAX_VARIANCE)
+    fixation_gain = (long_gain + 2.0 * window_gain) * (1.0 - SACCADE_DISCOUNT * saccade)
+    state.fixation_mean = grown(fixation_mean, fixation_gain * pull(speed, fixation_mean))
+
+    # The rarer saccades are, the more each counts, so that their class forgets in a fixed time.
+    wildness = min(speed / (DOUBTFUL_SACCADE * saccade_mean), OUTLIER_RATIO)
+    saccade_gain = saccade / ((1.0 + wildness * wildness) * (0.7 * weight / gain + START_MOVES))
+    excess = pull(speed, saccade_mean)
+    deviation = excess * saccade_mean
+    variance = blend(state.saccade_variance, deviation * deviation, saccade_gain)
+    state.saccade_variance = min(variance + VARIANCE_FLOOR, MAX_VARIANCE)
+    homing = long_gain * pull(SACCADE_RATIO * fixation_mean, saccade_mean)
+    state.saccade_mean = grown(saccade_mean, saccade_gain * excess + homing)
+
+
+def learn(state: State, params: Params, move: Move, boundary: Real) -> None:
+    """Learn from a move or a repeat. A repeat says nothing of the scale, so the classes ignore it."""
+    speed = move.speed
+    ratio = speed / boundary
+    cap = 1.0 / (1.0 + ratio)
+    # At first each average weighs all moves alike. With age it comes to forget at a steady pace.
+    long_gain = 1.0 / (state.age + START_MOVES)
+    window_gain = 1.0 / (params.window * RATE + START_MOVES + START_MOVES)
+    repeat = SHARE_FLOOR if speed >= MIN_MOVE else Real(1.0)
+
+    state.recent_speed = blend(state.recent_speed, cap * speed + FLOOR, RECENT_GAIN)
+    state.drift_x = on_grid(blend(state.drift_x, cap * move.dx, DRIFT_GAIN))
+    state.drift_y = on_grid(blend(state.drift_y, cap * move.dy, DRIFT_GAIN))
+    state.repeat_share = min(blend(state.repeat_share, repeat, long_gain + 2.0 * window_gain), Real(1.0))
+
+    if speed >= MIN_MOVE and ratio < OUTLIER_RATIO:
+        square = ratio * ratio
+        fixation = 1.0 / (1.0 + square * square)
+        learn_classes(state, speed, 1.0 - fixation, long_gain, window_gain)
+
+        along = move.heading_x * state.last_dx + move.heading_y * state.last_dy
+        cosine = along / (length(state.last_dx, state.last_dy) + FLOOR)
+        gain = fixation * (0.5 * long_gain + 0.8 * window_gain)
+        state.persistence = within_one(on_grid(blend(state.persistence, cosine, gain)))
+        state.settled_speed = grown(state.settled_speed, long_gain * pull(speed, state.settled_speed))
+        higher = (1.0 - HIGH_SHARE) - below(speed, state.high_speed)
+        state.high_speed = grown(state.high_speed, 3.5 * long_gain * higher)
+        state.age = min(state.age + 1.0, params.window * LONG_STEPS)
+
+
+def classify(state: State, params: Params, move: Move, cues: Cues, out: Output) -> None:
+    """Check the signal, label the move, and learn from it. The fit reads `cues`."""
+    if move.status == STATUS_OK:
+        watch_repeats(state, params, move)
+    if state.has_last and move.status != STATUS_FROZEN:
+        watch_dwell(state, move)
+    if move.status == STATUS_OK:
+        if state.dwell >= MAX_DWELL:
+            # What was learnt while it still passed for an eye is void too.
+            move.status = STATUS_IMPLAUSIBLE
+            state.has_started = False
+        elif move.speed >= MIN_MOVE and not fits(state):
+            start(state, move.speed)
+
+    boundary = class_boundary(state)
+    read_cues(state, move, boundary, cues)
+    factor = threshold_factor(cues) * (params.spread_factor / USUAL_SPREAD_FACTOR)
+    out.threshold = min(factor * boundary, MAX_DISTANCE)
+    out.label = NO_DECISION
+    out.status = move.status
+    out.speed = Real(0.0)
+
+    if move.status == STATUS_OK:
+        out.label = SACCADE if move.speed >= out.threshold else FIXATION
+        out.status = STATUS_WARMING_UP if state.age < WARM_UP_MOVES else STATUS_OK
+        out.speed = move.speed
+        learn(state, params, move, boundary)
+    state.earlier_dx = state.last_dx
+    state.earlier_dy = state.last_dy
+    state.last_dx = move.dx
+    state.last_dy = move.dy
+
+
+def init(state: State, params: Params) -> None:
+    """Know nothing of the tracker. The first move will start the classes."""
+    start(state, Real(1.0))
+    state.has_started = False
+    state.repeat_share = START_REPEAT_SHARE
+    state.patience = allowed_stillness(state, params)
+    state.dwell = Real(0.0)
+    state.last_x = Real(0.0)
+    state.last_y = Real(0.0)
+    state.last_dx = Real(0.0)
+    state.last_dy = Real(0.0)
+    state.earlier_dx = Real(0.0)
+    state.earlier_dy = Real(0.0)
+    state.has_last = False
+
+
+def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Output) -> None:
+    """Classify the move to this sample. A lost sample, the next, and what is no eye get no decision."""
+    move = Move()
+    cues = Cues()
+    measure(state, x, y, valid, move)
+    classify(state, params, move, cues, out)

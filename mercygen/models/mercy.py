@@ -70,9 +70,6 @@ DWELL_RADIUS = Real(6.0)
 # Wider, so that a rare peak of the noise does not pass for the eye's return.
 RETURN_RADIUS = Real(10.0)
 
-# 0 up to 30 steps a second, and 1 from 60.
-FAST_CLOCK = Real(min(max(RATE / 30.0 - 1.0, 0.0), 1.0))
-
 # A shorter move is a repeat of the previous sample.
 MIN_MOVE = Real(1e-15)
 # Added to what is learnt, so that nothing can decay to zero or become subnormal.
@@ -169,13 +166,15 @@ class Output:
 
 @struct
 class Move:
-    """From the previous sample to this one. It is all 0 if either was lost."""
+    """From the previous sample to this one. Its length is 0 if either was lost."""
 
     dx: Real = field("Horizontal part.", unit=SPEED)
     dy: Real = field("Vertical part.", unit=SPEED)
     speed: Real = field("Length.", unit=SPEED)
     heading_x: Real = field("Horizontal part of the direction.")
     heading_y: Real = field("Vertical part of the direction.")
+    last_speed: Real = field("Length of the move before.", unit=SPEED)
+    along: Real = field("The part of the move before that lies in this direction.", unit=SPEED)
     status: UInt8 = field("Ok, or why it gets no decision.", choices=STATUSES)
 
 
@@ -245,6 +244,8 @@ def measure(state: State, x: Real, y: Real, valid: bool, move: Move) -> None:
     move.speed = length(move.dx, move.dy)
     move.heading_x = within_one(move.dx / (move.speed + FLOOR))
     move.heading_y = within_one(move.dy / (move.speed + FLOOR))
+    move.last_speed = length(state.last_dx, state.last_dy)
+    move.along = move.heading_x * state.last_dx + move.heading_y * state.last_dy
 
 
 def watch_repeats(state: State, params: Params, move: Move) -> None:
@@ -307,21 +308,16 @@ def start(state: State, speed: Real) -> None:
 
 def read_cues(state: State, move: Move, boundary: Real, cues: Cues) -> None:
     """Of this move the network gets only the direction, so the threshold does not depend on its speed."""
-    last = length(state.last_dx, state.last_dy)
-    earlier = length(state.earlier_dx, state.earlier_dy)
-    along = move.heading_x * state.last_dx + move.heading_y * state.last_dy
+    last = move.last_speed
     across = move.heading_x * state.last_dy - move.heading_y * state.last_dx
-    earlier_along = move.heading_x * state.earlier_dx + move.heading_y * state.earlier_dy
+    earlier = move.heading_x * state.earlier_dx + move.heading_y * state.earlier_dy
 
-    cues.last = last / (last + boundary)
-    cues.last_as_saccade = last / (last + state.saccade_mean)
-    cues.along = along / (last + 0.15 * boundary)
+    cues.last = last / (last + state.saccade_mean)
+    cues.along = move.along / (last + 0.15 * boundary)
     cues.across = abs(across) / (last + boundary)
-    cues.earlier = earlier / (earlier + boundary)
-    cues.earlier_along = earlier_along / (earlier + boundary)
+    cues.earlier = earlier / (abs(earlier) + boundary)
     cues.drift = sqrt(length(state.drift_x, state.drift_y) / boundary)
     cues.recent = sqrt(state.recent_speed / boundary)
-    cues.usual = state.usual_speed / (state.usual_speed + 0.3 * boundary)
     cues.settled = state.settled_speed / (state.settled_speed + 0.3 * boundary)
     cues.high = state.high_speed / (state.high_speed + boundary)
     cues.saccades = state.saccade_weight
@@ -329,7 +325,6 @@ def read_cues(state: State, move: Move, boundary: Real, cues: Cues) -> None:
     cues.repeats = state.repeat_share
     cues.dropouts = sqrt(state.dropout_rate)
     cues.youth = 10.0 / (state.age + 10.0)
-    cues.fast_clock = FAST_CLOCK
 
 
 def learn_classes(state: State, speed: Real, saccade: Real, long_gain: Real, window_gain: Real) -> None:
@@ -366,7 +361,7 @@ def learn(state: State, params: Params, move: Move, boundary: Real) -> None:
     cap = 1.0 / (1.0 + ratio)
     # At first each average weighs all moves alike. With age it comes to forget at a steady pace.
     long_gain = 1.0 / (state.age + START_MOVES)
-    window_gain = 1.0 / (params.window * RATE + START_MOVES + START_MOVES)
+    window_gain = 1.0 / (params.window * RATE + 2.0 * START_MOVES)
     repeat = SHARE_FLOOR if speed >= MIN_MOVE else Real(1.0)
 
     state.recent_speed = blend(state.recent_speed, cap * speed + FLOOR, RECENT_GAIN)
@@ -379,8 +374,7 @@ def learn(state: State, params: Params, move: Move, boundary: Real) -> None:
         fixation = 1.0 / (1.0 + square * square)
         learn_classes(state, speed, 1.0 - fixation, long_gain, window_gain)
 
-        along = move.heading_x * state.last_dx + move.heading_y * state.last_dy
-        cosine = along / (length(state.last_dx, state.last_dy) + FLOOR)
+        cosine = move.along / (move.last_speed + FLOOR)
         gain = fixation * (0.5 * long_gain + 0.8 * window_gain)
         state.persistence = within_one(on_grid(blend(state.persistence, cosine, gain)))
         state.settled_speed = grown(state.settled_speed, long_gain * pull(speed, state.settled_speed))

@@ -40,12 +40,12 @@ class Examples:
 
 @dataclass(frozen=True)
 class Network:
-    hidden: Values  # for each unit: its bias, then a weight for each cue
+    hidden: Values  # for each unit: its bias, a weight for the fast share of the rate, and one for each cue
     output: Values
     base: float
 
     def factor(self, cues: Values) -> Values:
-        """`mercy_network.threshold_factor` for each row."""
+        """`mercy_network.threshold_factor` for each row, which is the fast share and then the cues."""
         level = cues @ self.hidden[:, 1:].T + self.hidden[:, 0]
         factor: Values = np.clip(self.base + (level + np.abs(level)) @ self.output, MIN_ROOT, MAX_ROOT) ** 4
         return factor
@@ -53,23 +53,26 @@ class Network:
     def source(self, seed: int) -> str:
         def row(values: Values) -> str:
             texts = [f"{value:8.{DIGITS}f}," for value in values]
-            return "\n     ".join(" ".join(texts[at : at + 9]) for at in range(0, len(texts), 9))[:-1]
+            return "\n     ".join(" ".join(texts[at : at + 8]) for at in range(0, len(texts), 8))[:-1]
 
-        hidden = "".join(f"    [{row(unit)}],\n" for unit in self.hidden)
+        hidden = "".join(f"    [{row(unit[2:])}],\n" for unit in self.hidden)
         return (
             f'"""The weights of `mercy`, written by `mercygen refit --seed {seed}`. '
             'docs/mercy.md names the data."""\n\n'
             "from mercygen.subset import Real, table\n\n"
             "# fmt: off\n"
-            "# For each unit: its bias, then a weight for each cue.\n"
+            "# For each unit: its bias, and what a fast rate adds to that.\n"
+            f"BIASES = [{row(self.hidden[:, 0])}]\n"
+            f"FAST_BIASES = [{row(self.hidden[:, 1])}]\n"
+            "# For each unit, a weight for each cue.\n"
             f"HIDDEN = table(Real, [\n{hidden}])\n"
             "# What each unit adds to the base.\n"
-            f"OUTPUT = table(Real,\n    [{row(self.output)}])\n"
+            f"OUTPUT = table(Real, [{row(self.output)}])\n"
             f"BASE = Real({self.base:.{DIGITS}f})\n"
         )
 
 
-IN_USE = Network(np.array(mercy_weights.HIDDEN), np.array(mercy_weights.OUTPUT), float(mercy_weights.BASE))
+IN_USE = Network(np.column_stack([mercy_weights.BIASES, mercy_weights.FAST_BIASES, mercy_weights.HIDDEN]), np.array(mercy_weights.OUTPUT), float(mercy_weights.BASE))
 
 
 def train(examples: Examples, random: Generator, steps: int = STEPS) -> Network:

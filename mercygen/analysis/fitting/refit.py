@@ -15,7 +15,7 @@ from mercygen.analysis.scoring import Score, compare
 from mercygen.classifier import Classifier
 from mercygen.logs.trace import Labels
 from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE
-from mercygen.models.mercy_network import Cues
+from mercygen.models.mercy_network import Cues, fast_share
 from mercygen.project.settings import Settings
 
 FOLDS = 5
@@ -89,7 +89,7 @@ def observe(sets: Sequence[GazeSet]) -> Iterator[Observed]:
         model = Classifier(Settings(model=probe.__file__, rate=gaze.rate))
         for person, (x, y, truth) in zip(gaze.people, gaze.recordings, strict=True):
             found = model.classify(x, y)
-            cues = np.column_stack([found.columns[f"cues.{cue.name}"] for cue in fields(Cues)])
+            cues = np.column_stack([np.full(len(x), fast_share(gaze.rate), np.float32), *(found.columns[f"cues.{cue.name}"] for cue in fields(Cues))])
             boundary = found.threshold / IN_USE.factor(cues)
             yield Observed(gaze, folds[gaze.source, person], cues, found.columns["gaze.speed"] / boundary, truth)
 

@@ -13,7 +13,13 @@ from mercygen.language.names import check_prefix
 from mercygen.project.settings import Settings
 from mercygen.toolchain.translations import remembered_translation
 
-ALGORITHMS = {"mercy": "mercy.py", "mercy-2016": "mercy_2016.py", "ivt": "ivt.py", "idt": "idt.py"}
+ALGORITHMS = {
+    "mercy": "mercy.py",
+    "mercy-events": "mercy_events.py",
+    "mercy-2016": "mercy_2016.py",
+    "ivt": "ivt.py",
+    "idt": "idt.py",
+}
 HOST_ONLY = {
     "bmm": "its variational inference iterates until it converges, so a step has no bound on its time"
 }

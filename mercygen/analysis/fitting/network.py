@@ -72,7 +72,11 @@ class Network:
         )
 
 
-IN_USE = Network(np.column_stack([mercy_weights.BIASES, mercy_weights.FAST_BIASES, mercy_weights.HIDDEN]), np.array(mercy_weights.OUTPUT), float(mercy_weights.BASE))
+IN_USE = Network(
+    np.column_stack([mercy_weights.BIASES, mercy_weights.FAST_BIASES, mercy_weights.HIDDEN]),
+    np.array(mercy_weights.OUTPUT),
+    float(mercy_weights.BASE),
+)
 
 
 def train(examples: Examples, random: Generator, steps: int = STEPS) -> Network:
@@ -143,7 +147,9 @@ class _SmoothF1:
         self.counted += 0.02 * (np.bincount(sets, found * cost + saccade, len(self.share)) - self.counted)
 
         counted = self.counted + 1e-6
-        f1, scale = (each.astype(np.float32)[sets] for each in (2 * self.hits / counted, self.share / counted))
+        f1, scale = (
+            each.astype(np.float32)[sets] for each in (2 * self.hits / counted, self.share / counted)
+        )
         by_f1 = sharpness * found * (1 - found) * (f1 * cost - 2 * saccade)
         by_entropy = (expit(ENTROPY_SHARPNESS * margin) - saccade) * (1 + 0.5 * saccade)
         slope: Values = scale * (by_f1 + ENTROPY_WEIGHT * by_entropy)

@@ -54,7 +54,7 @@ class Refit:
 def refit(
     gaze: Path, seed: int = 0, progress: Callable[[str, float, float], None] = lambda doing, done, total: None
 ) -> Refit:
-    """Fit on all the sets in `gaze`. Then fit again without each fifth of the people, and without each set."""
+    """Fit on all the sets in `gaze`. Then fit without each fifth of the people, and without each set."""
     real = real_sets(gaze)
     scored = [*real, *at_other_rates(gaze)]
     random = np.random.default_rng(seed)
@@ -89,9 +89,16 @@ def observe(sets: Sequence[GazeSet]) -> Iterator[Observed]:
         model = Classifier(Settings(model=probe.__file__, rate=gaze.rate))
         for person, (x, y, truth) in zip(gaze.people, gaze.recordings, strict=True):
             found = model.classify(x, y)
-            cues = np.column_stack([np.full(len(x), fast_share(gaze.rate), np.float32), *(found.columns[f"cues.{cue.name}"] for cue in fields(Cues))])
+            cues = np.column_stack(
+                [
+                    np.full(len(x), fast_share(gaze.rate), np.float32),
+                    *(found.columns[f"cues.{cue.name}"] for cue in fields(Cues)),
+                ]
+            )
             boundary = found.threshold / IN_USE.factor(cues)
-            yield Observed(gaze, folds[gaze.source, person], cues, found.columns["gaze.speed"] / boundary, truth)
+            yield Observed(
+                gaze, folds[gaze.source, person], cues, found.columns["gaze.speed"] / boundary, truth
+            )
 
 
 def fit(observed: Sequence[Observed], random: Generator, steps: int = STEPS) -> Network:
@@ -108,7 +115,9 @@ def fit(observed: Sequence[Observed], random: Generator, steps: int = STEPS) -> 
         moves = np.flatnonzero((ratio > 0) & (truth != NO_DECISION))
         drawn = np.resize(random.permutation(moves), round(EXAMPLES * own[0].gaze.weight / total))
         saccade = (truth[drawn] == SACCADE).astype(np.float32)
-        parts.append((cues[drawn], np.log(ratio[drawn], dtype=np.float32), saccade, np.full(len(drawn), number)))
+        parts.append(
+            (cues[drawn], np.log(ratio[drawn], dtype=np.float32), saccade, np.full(len(drawn), number))
+        )
     columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
     order = random.permutation(len(columns[0]))
     return train(Examples(*(column[order] for column in columns)), random, steps)

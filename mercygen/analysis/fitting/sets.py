@@ -51,7 +51,9 @@ class GazeSet:
 def load_set(folder: Path, rate: float, weight: float = 1.0) -> GazeSet:
     files = sorted(folder.glob("*.csv"))
     if not files:
-        raise InputError(f"There are no recordings in {folder}. docs/mercy.md lists the sets that are needed.")
+        raise InputError(
+            f"There are no recordings in {folder}. docs/mercy.md lists the sets that are needed."
+        )
     parts = [(_person(file), part) for file in files for part in load_labelled([file], Settings(rate=rate))]
     return GazeSet(
         folder.name, folder.name, rate, weight, [person for person, _ in parts], [part for _, part in parts]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from mercygen.exports import a2l, dbc, fmu, node, simulink
+from mercygen.exports import a2l, bus, dbc, fmu, node, simulink
 from mercygen.language.model import Model
 from mercygen.project.settings import Settings
 
@@ -18,6 +18,7 @@ EXPORTS = {
     "fmi3": Export(fmu.export),
     "simulink": Export(simulink.export),
     "a2l": Export(a2l.export),
+    "bus": Export(bus.export, ("bus",)),
     "dbc": Export(dbc.export, ("can",)),
     "node": Export(node.export, ("can",)),
 }

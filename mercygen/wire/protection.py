@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mercygen.errors import InputError, unknown
 from mercygen.project.tables.bus import ProtectionTable
-from mercygen.wire.signals import Mask, Payloads, Signal, describe_signal
+from mercygen.wire.signals import CanSignal, Mask, Payloads, describe_signal
 
 if TYPE_CHECKING:
     import cantools.database.can as dbc
@@ -66,9 +66,9 @@ class Checked(NamedTuple):
 class Protection:
     """Of one message. The CRC covers `before`, each byte but its own, and one of `after`."""
 
-    counter: Signal | None = None
+    counter: CanSignal | None = None
     counts: range = range(1)
-    crc: Signal | None = None
+    crc: CanSignal | None = None
     algorithm: Crc8 = _H2F
     before: tuple[int, ...] = ()
     after: tuple[int, ...] = ()  # chosen by the counter
@@ -147,7 +147,7 @@ def _data_id(table: ProtectionTable, where: str) -> tuple[tuple[int, ...], tuple
     return tuple(data_id.to_bytes(2, "little")) if isinstance(data_id, int) else data_id or (), ()
 
 
-def _signal(message: "dbc.Message", name: str | None, where: str) -> Signal | None:
+def _signal(message: "dbc.Message", name: str | None, where: str) -> CanSignal | None:
     if name is None:
         return None
     names = [signal.name for signal in message.signals]

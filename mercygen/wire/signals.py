@@ -111,7 +111,7 @@ class Meaning:
     @cached_property
     def available(self) -> tuple[Span, ...]:
         """The raw values that are measurements: in range, and not named as absent."""
-        return self._without(self.absent)
+        return self.without(self.absent)
 
     def physical(self, raw: NDArray[Any]) -> NDArray[np.float64]:
         """NaN where the value is not available."""
@@ -136,12 +136,12 @@ class Meaning:
             raise InputError(f"The value table of {self.name} does not say which value means valid: {table}.")
         if 0 not in bad and (1 in bad or flags_trouble):
             return (Span(0, 0),)
-        return self._without([0, *bad])
+        return self.without([0, *bad])
 
     def says_valid(self, raw: NDArray[Any]) -> Mask:
         return within(raw, self.valid)
 
-    def _without(self, values: Iterable[int]) -> tuple[Span, ...]:
+    def without(self, values: Iterable[int]) -> tuple[Span, ...]:
         (low, high), spans = self.limits, []
         for value in sorted(value for value in set(values) if low <= value <= high):
             spans.append(Span(low, self._beside(value, -1)))
@@ -183,7 +183,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Signal:
+class CanSignal:
     """One signal of a CAN message: where its bits are, and what they mean."""
 
     meaning: Meaning
@@ -192,7 +192,7 @@ class Signal:
     unit: str = ""
     initial: float = 0  # raw
     # Each multiplexer above it, outermost first, with the raw values under which this signal is sent.
-    selectors: tuple[tuple["Signal", tuple[int, ...]], ...] = ()
+    selectors: tuple[tuple["CanSignal", tuple[int, ...]], ...] = ()
 
     @property
     def name(self) -> str:
@@ -201,6 +201,13 @@ class Signal:
     @property
     def length(self) -> int:
         return sum(piece.width for piece in self.pieces)
+
+    def overlaps(self, other: "CanSignal") -> bool:
+        return any(
+            mine.byte == theirs.byte and mine.mask << mine.shift & theirs.mask << theirs.shift
+            for mine in self.pieces
+            for theirs in other.pieces
+        )
 
     def present(self, payloads: Payloads) -> Mask:
         """Which frames carry it. One that is not multiplexed is in all."""
@@ -230,13 +237,16 @@ class Signal:
         if self.meaning.is_float:
             bits = np.asarray(raw, f"f{self.length // 8}").view(f"u{self.length // 8}").astype(np.uint64)
         else:
-            bits = np.asarray(raw).astype(np.uint64)
+            values = np.asarray(raw)  # a negative float has no defined cast to an unsigned integer
+            bits = np.where(values < 0, values, 0).astype(np.int64).astype(np.uint64) | np.where(
+                values < 0, 0, values
+            ).astype(np.uint64)
         for piece in self.pieces:
             payloads[:, piece.byte] &= 0xFF ^ piece.mask << piece.shift
             payloads[:, piece.byte] |= (bits >> piece.place & piece.mask).astype(np.uint8) << piece.shift
 
 
-def describe_signal(message: "dbc.Message", name: str) -> Signal:
+def describe_signal(message: "dbc.Message", name: str) -> CanSignal:
     """From cantools' description."""
     signal = message.get_signal_by_name(name)
     pieces = _pieces(signal.start, signal.length, signal.byte_order == "big_endian")
@@ -253,14 +263,14 @@ def describe_signal(message: "dbc.Message", name: str) -> Signal:
     names = {int(raw): str(text) for raw, text in (signal.choices or {}).items()}
     if signal.is_signed and not signal.is_float:  # some tools write a negative value as its bits
         names = {raw - 2**signal.length if raw > storable.high else raw: text for raw, text in names.items()}
-    selectors: tuple[tuple[Signal, tuple[int, ...]], ...] = ()
+    selectors: tuple[tuple[CanSignal, tuple[int, ...]], ...] = ()
     if signal.multiplexer_signal and signal.multiplexer_ids:
         multiplexer = describe_signal(message, signal.multiplexer_signal)
         selectors = (*multiplexer.selectors, (multiplexer, tuple(signal.multiplexer_ids)))
     has_range = signal.minimum is not None and signal.maximum is not None and signal.minimum < signal.maximum
     minimum, maximum = (signal.minimum, signal.maximum) if has_range else (None, None)
     meaning = Meaning(name, names, signal.scale, signal.offset, minimum, maximum, signal.is_float, storable)
-    return Signal(meaning, pieces, signal.is_signed, signal.unit or "", signal.raw_initial or 0, selectors)
+    return CanSignal(meaning, pieces, signal.is_signed, signal.unit or "", signal.raw_initial or 0, selectors)
 
 
 def _pieces(start: int, length: int, big_endian: bool) -> tuple[Piece, ...]:

@@ -34,6 +34,7 @@ class ProtectionTable(Table, frozen=True, kw_only=True):
 class BusTable(Table, frozen=True, kw_only=True):
     dbc: str  # relative to the configuration
     latency_ms: Milliseconds = 100.0  # an output may follow its input this much later
+    cold_start: bool = False  # whether a replay fails a unit that was already running
     inputs: dict[str, str | InputTable] = field(default_factory=dict)  # each as "Message.Signal"
     outputs: dict[str, str] = field(default_factory=dict)
     protection: dict[str, ProtectionTable] = field(default_factory=dict)  # by message

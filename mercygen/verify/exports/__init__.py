@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from mercygen.project.manifest import GeneratedCode
 from mercygen.toolchain.compiler import Compiler
-from mercygen.verify.exports import calibration, can, example, fmu, node, self_tests, simulink
+from mercygen.verify.exports import bus, calibration, can, example, fmu, node, self_tests, simulink
 from mercygen.verify.exports.bench import Bench, ExportCheck
 
 __all__ = ["ExportCheck", "check_exports"]
@@ -17,6 +17,7 @@ Checker = Callable[[Bench], Iterable[ExportCheck]]
 ALWAYS: tuple[Checker, ...] = (self_tests.check, example.check)
 CHECKS: dict[str, Checker] = {
     "a2l": calibration.check,
+    "bus": bus.check,
     "dbc": can.check,
     "fmi2": fmu.check_fmi2,
     "fmi3": fmu.check_fmi3,

@@ -1,0 +1,48 @@
+"""The verdict on a capture: exact where it can be, and yielding only to what the bus cannot show."""
+
+from dataclasses import dataclass
+
+from mercygen.hil_harness.bus.capture import Capture
+from mercygen.hil_harness.bus.expectation import Predictor
+from mercygen.hil_harness.bus.running import PastSearch, Running
+from mercygen.hil_harness.bus.schedule import TRIAL_STEPS, Guess, Schedule
+from mercygen.hil_harness.bus.streams import Answers, Fit
+from mercygen.project.settings import Settings
+from mercygen.wire.bus import BusLayout
+
+
+@dataclass(frozen=True)
+class Judgement:
+    fit: Fit
+    running: Running | None
+    reference: str
+    notes: list[str]
+
+
+def judge(layout: BusLayout, capture: Capture, settings: Settings) -> Judgement:
+    schedule, answers = Schedule(layout, capture, settings), Answers(layout, capture)
+    predictor, running, notes = Predictor(layout, schedule), None, []
+    guess, fit = _likeliest(schedule, predictor, answers)
+    if fit.errors or not fit.bounds.plan.is_whole:
+        fit = answers.fit_however_late(predictor.exact(guess))
+    if fit.errors:
+        fit = answers.fit_however_late(predictor.with_doubt(guess, fit.bounds))
+    if fit.errors and capture.may_be_running:
+        search = PastSearch(layout, schedule, predictor, answers)
+        if running := search.explain(fit, guess):
+            fit, guess = running.fit, running.guess
+        elif search.is_too_short:
+            notes.append("If the unit was already running, restart it first, or use a longer log.")
+    if schedule.camera and guess.camera_rate != schedule.camera.own_rate:
+        notes += schedule.camera.notes()
+    return Judgement(fit, running, predictor.reference, notes)
+
+
+def _likeliest(schedule: Schedule, predictor: Predictor, answers: Answers) -> tuple[Guess, Fit]:
+    """With how the first steps fit it."""
+    fits = {}
+    for guess in schedule.guesses():
+        fits[guess] = fit = answers.fit(predictor.exact(guess, TRIAL_STEPS))
+        if not (fit.errors or fit.late):
+            break
+    return min(fits.items(), key=lambda each: (each[1].errors, each[1].late))

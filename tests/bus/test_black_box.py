@@ -1,0 +1,315 @@
+import numpy as np
+import pytest
+from bus_vehicles import (
+    CONTROLLER,
+    FLEET,
+    GLANCES,
+    MODELS,
+    PLAIN_DBC,
+    SimulatedBus,
+    Unit,
+    camera_frames,
+    drive,
+    gaze,
+    plain_settings,
+    write_log,
+    write_table,
+)
+
+from mercygen.errors import InputError
+from mercygen.generation import generate
+from mercygen.hil_harness import replay
+from mercygen.hil_harness.bus import live
+from mercygen.hil_harness.targets import Targets
+from mercygen.project.settings import load_settings
+
+LABEL_ONLY = {"outputs": {"label": "Answer.Label"}}
+
+
+@pytest.fixture(scope="module")
+def code(tmp_path_factory):
+    return generate(tmp_path_factory.mktemp("code"))
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return plain_settings(tmp_path)
+
+
+@pytest.fixture(params=["live", "recorded"])
+def run(request, tmp_path, monkeypatch, code):
+    def run(unit, settings, samples=None):
+        t, x, y = samples or gaze(8)
+        if request.param == "recorded":
+            log = write_log(tmp_path / "drive.blf", drive(unit, camera_frames(t, x, y)))
+            return replay(log, code, settings, target="recorded")
+        bus = SimulatedBus(unit)
+        monkeypatch.setattr(Targets, "can_bus", lambda *_: bus)
+        monkeypatch.setattr(live, "time", bus)
+        return replay(
+            write_table(tmp_path / "gaze.csv", t, x=x, y=y), code, settings, target="can://virtual/a"
+        )
+
+    return run
+
+
+@pytest.fixture
+def recorded(tmp_path, code):
+    return lambda frames, settings: replay(
+        write_log(tmp_path / "drive.blf", frames), code, settings, target="recorded"
+    )
+
+
+def at(step, **changes):
+    return lambda number, values: (
+        values | {key: change(values.get(key)) for key, change in changes.items()}
+        if number == step
+        else values
+    )
+
+
+def other_label(label):
+    return 1 if label == 2 else 2
+
+
+@pytest.mark.parametrize(
+    ("options", "latency"),
+    [({}, 1), ({"delay": 0.085}, 85), ({"phase": 0.013}, 14), ({"phase": 0.039, "delay": 0.05}, 89)],
+)
+def test_a_right_unit_passes_and_its_latency_is_found(run, settings, options, latency):
+    result = run(Unit(settings, **options), settings)
+    assert result.failures == []
+    assert (result.steps, result.compared) == (200, 200)
+    assert result.details["latency_ms"] == pytest.approx(latency, abs=0.1)
+    assert result.details["outputs"]["threshold"] == {"exact": 200, "bounded": 0, "not_compared": 0}
+
+
+FAULTS = {
+    "one label": (
+        {"fault": at(120, Label=other_label)},
+        "Wrong answers: 1, with 0 allowed, first at step 120",
+    ),
+    "the first label": ({"fault": at(0, Label=other_label)}, "at step 0"),
+    "the last label": ({"fault": at(199, Label=other_label), "phase": 0.01}, "at step 199"),
+    "one threshold": ({"fault": at(77, Threshold=lambda value: value + 0.02)}, "Its threshold is"),
+    "each threshold": (
+        {"fault": lambda _, values: values | {"Threshold": values["Threshold"] * 1.05}},
+        "Wrong",
+    ),
+    "constant": ({"fault": lambda *_: {"Label": 1, "Threshold": 0.5}}, "Wrong answers"),
+    "late": ({"delay": 0.11}, "The latency is 110 ms"),
+    "very late": ({"delay": 0.3}, "The latency is 300 ms"),
+    "late once": ({"fault": at(50, delay=lambda _: 0.12)}, "Late answers: 1,"),
+    "silent": ({"fault": lambda *_: None}, "never sent Answer.Label"),
+    "silent once": ({"fault": lambda step, values: None if step == 90 else values}, "Missing answers: 1,"),
+    "silent at the end": (
+        {"fault": lambda step, values: None if step > 196 else values},
+        "Missing answers: 3,",
+    ),
+    "half as often": ({"phase": 0.01, "cycle": 0.08}, "Missing answers"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_faulty_unit_fails(run, settings, fault):
+    options, said = FAULTS[fault]
+    assert said in " ".join(run(Unit(settings, **options), settings).failures)
+
+
+@pytest.mark.slow
+def test_a_unit_with_another_parameter_is_not_taken_for_a_running_one(recorded, settings):
+    unit = Unit(load_settings(parameters={"spread_factor": 1.4}))
+    assert recorded(drive(unit, camera_frames(*gaze(60))), settings).mismatches > 200
+
+
+@pytest.mark.parametrize("table", [{}, LABEL_ONLY])
+@pytest.mark.parametrize("phase", [None, 0.03])
+def test_no_single_wrong_label_hides_in_the_latency(recorded, tmp_path, table, phase):
+    settings = plain_settings(tmp_path, table | {"cold_start": True})
+    frames = drive(Unit(settings, phase), camera_frames(*gaze(2.4)))
+    assert recorded(frames, settings).passed
+    for answer in [frame for frame in frames if frame.arbitration_id == 784][20:45]:
+        right, answer.data[0] = answer.data[0], other_label(answer.data[0])
+        assert not recorded(frames, settings).passed, answer.timestamp
+        answer.data[0] = right
+
+
+@pytest.mark.parametrize("drift", [-0.004, 0.004])
+@pytest.mark.parametrize("table", [{}, LABEL_ONLY])
+def test_a_task_on_its_own_clock_passes(recorded, tmp_path, table, drift):
+    settings = plain_settings(tmp_path, table)
+    assert (
+        recorded(drive(Unit(settings, 0.02, 0.04 * (1 + drift)), camera_frames(*gaze(16))), settings).failures
+        == []
+    )
+
+
+def test_a_task_in_phase_with_a_jittering_camera_passes(recorded, settings):
+    result = recorded(drive(Unit(settings, 0.002), camera_frames(*gaze(16, jitter=0.1))), settings)
+    assert result.failures == []
+    assert result.compared < result.steps
+
+
+@pytest.mark.parametrize("rate", [20, 30, 60, 120])
+def test_a_unit_with_the_camera_stage_passes_though_its_stamps_differ(run, settings, rate):
+    unit = Unit(load_settings(camera={"rate": rate}), 0.011, staged=True, noise=0.001)
+    assert run(unit, settings, gaze(8, rate, jitter=0.3)).failures == []
+
+
+def test_a_unit_that_steps_at_the_cameras_rate_fails(run, settings):
+    assert run(Unit(settings), settings, gaze(8, 60)).mismatches > 50
+
+
+def test_a_slow_message_may_leave_steps_out_but_not_stand_still(recorded, tmp_path):
+    dbc = PLAIN_DBC + 'BA_DEF_ BO_ "GenMsgCycleTime" INT 0 1000;\nBA_ "GenMsgCycleTime" BO_ 784 100;\n'
+    settings = plain_settings(tmp_path, LABEL_ONLY | {"cold_start": True}, dbc)
+    frames = list(camera_frames(*gaze(30)))
+    assert recorded(drive(Unit(settings, 0.03, 0.1), frames), settings).failures == []
+    blind = Unit(settings, 0.03, 0.1, fault=lambda _, values: values | {"Label": min(values["Label"], 1)})
+    assert not recorded(drive(blind, frames), settings).passed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rate", [25, 60])
+def test_a_unit_that_was_already_running(recorded, tmp_path, settings, rate):
+    def cut(fault=None, seconds=75):
+        unit = Unit(load_settings(camera={"rate": rate}), 0.011, staged=True, fault=fault)
+        return [
+            frame for frame in drive(unit, camera_frames(*gaze(seconds, rate))) if frame.timestamp > 15.11
+        ]
+
+    frames = cut()
+    result = recorded(frames, settings)
+    assert result.failures == []
+    assert result.details["already_running"]
+    assert 0 < result.compared < result.steps
+    assert f"in the {result.compared:,} steps that could be compared" in result.comparison
+    assert not recorded(frames, plain_settings(tmp_path, {"cold_start": True})).passed
+    assert recorded(cut(at(1800, Label=other_label)), settings).mismatches == 1
+    short = recorded(cut(seconds=27), settings)
+    assert short.failures == []
+    assert list(short.not_checked) == ["threshold, to its resolution"]
+    assert not recorded(cut(at(600, Label=other_label), 27), settings).passed
+    assert not recorded(cut(lambda _, values: values | {"Threshold": 1.0}, 27), settings).passed
+
+
+@pytest.mark.slow
+def test_a_wrong_start_is_not_taken_for_a_running_unit(recorded, settings):
+    for fault in (
+        at(3, Label=other_label),
+        lambda step, values: values if step > 100 else {"Label": 1, "Threshold": 9},
+    ):
+        assert not recorded(drive(Unit(settings, fault=fault), camera_frames(*gaze(60))), settings).passed
+
+
+def test_the_table_of_steps_has_what_the_unit_said(recorded, settings):
+    t, x, y = gaze(4)
+    unit = Unit(settings, delay=0.07, fault=at(60, Threshold=lambda _: 77))
+    (observed,) = recorded(drive(unit, camera_frames(t, x, y)), settings).observed
+    assert observed.inputs["x"] == pytest.approx(np.nan_to_num(x), abs=0.0051)
+    assert observed.outputs["label"].tolist() == [frame.data[0] for frame in unit.sent]
+    assert observed.outputs["threshold"][60] == 77
+    assert observed.answered.all()
+
+
+@pytest.mark.parametrize("suffix", ["asc", "log", "mf4"])
+def test_other_can_logs(tmp_path, code, settings, suffix):
+    log = write_log(tmp_path / f"drive.{suffix}", drive(Unit(settings), camera_frames(*gaze(4))))
+    result = replay(log, code, settings, target="recorded", duration=2)
+    assert (result.failures, result.steps) == ([], 50)
+
+
+@pytest.mark.parametrize("fault", [None, at(60, Label=other_label)])
+def test_an_mdf_of_decoded_signals(tmp_path, code, settings, fault):
+    from asammdf import MDF, Signal
+
+    unit, mdf = Unit(settings, 0.02, fault=fault), MDF()
+    frames = drive(unit, camera_frames(*gaze(4)))
+    for number in (768, 784):
+        own = [frame for frame in frames if frame.arbitration_id == number]
+        rows = [unit.database.decode_message(number, frame.data, decode_choices=False) for frame in own]
+        t = np.array([frame.timestamp for frame in own])
+        columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        table = {"val_0": 0, "text_0": "Valid", "val_1": 1, "text_1": "NotTracked"}
+        mdf.append(
+            [
+                Signal(values, t, name=name, conversion=table if name == "State" else None)
+                for name, values in columns.items()
+            ]
+        )
+    result = replay(mdf.save(tmp_path / "drive.mf4"), code, settings, target="recorded")
+    assert (result.passed, result.mismatches, result.compared) == (not fault, int(bool(fault)), 100)
+
+
+def test_logs_that_cannot_be_judged_are_refused(recorded, tmp_path, code, settings):
+    frames = drive(Unit(settings), camera_frames(*gaze(2)))
+    with pytest.raises(InputError, match="no frame of Eyes"):
+        recorded([frame for frame in frames if frame.arbitration_id != 768], settings)
+    t, x, y = gaze(2)
+    with pytest.raises(InputError, match=r"does not fit Eyes\.Yaw"):
+        replay(write_table(tmp_path / "pixels.csv", t, x=960 + x, y=540 + y), code, settings, speed=0)
+    with pytest.raises(InputError, match="cannot run unpaced"):
+        replay(tmp_path / "pixels.csv", code, settings, target="can://virtual/a", speed=0)
+
+
+@pytest.mark.parametrize(("rate", "stated"), [(25, 25), (30, 30), (120, 120), (60, 25)])
+def test_the_exported_c_passes_with_gaps_in_the_camera(tmp_path, rate, stated):
+    t, x, y = gaze(12, rate, jitter=0.5)
+    kept = ~((t > 3) & (t < 3.1) | (t > 6) & (t < 7.5) | (np.arange(len(t)) % 97 == 96))
+    log = write_table(tmp_path / "gaze.csv", t[kept], x=x[kept], y=y[kept])
+    result = replay(log, settings=load_settings(bus=FLEET, camera={"rate": stated}), speed=0)
+    assert (result.target, result.failures) == ("loopback-bus", [])
+    assert result.details["outputs"]["speed"]["exact"] == result.steps > 295
+    assert any("Set rate = 60" in note for note in result.notes) == (rate != stated)
+
+
+def test_the_exported_c_of_a_model_with_gaze_and_speed(tmp_path):
+    t, x, y = gaze(12, 30)
+    log = write_table(tmp_path / "drive.csv", t, x=x, y=y, vehicle_speed=40 + 40 * np.sin(t))
+    settings = load_settings(model=MODELS / "glances.py", bus=GLANCES, camera={"rate": 30})
+    result = replay(log, settings=settings, speed=0)
+    assert result.failures == []
+    assert len(np.unique(result.observed[0].inputs["vehicle_speed"])) == pytest.approx(120, abs=15)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "said"),
+    [
+        ("", "", ""),
+        ("data[0] = checksum_unit_result(data);", "", "Corrupt"),
+        (".counter + 1u", ".counter + 2u", "Missing"),
+        ("0.1, 0.0", "0.11, 0.0", "Wrong"),
+    ],
+)
+def test_the_exported_c_of_a_model_without_gaze_as_it_stands(tmp_path, right, wrong, said):
+    t, one = np.arange(400) / 50, np.ones(400)
+    columns = {
+        "wanted": 80 * one,
+        "measured": 80 + 3 * np.sin(t),
+        "slope": t,
+        "braking": (t % 3 > 2.5) * one,
+        "mode": 2 * one,
+    }
+    log = write_table(
+        tmp_path / "drive.csv", t, **columns, gear=3 * one, engine_speed=2000 * one, stamp=1000 * t
+    )
+    settings = load_settings(model=MODELS / "controller.py", bus=CONTROLLER)
+    code = generate(tmp_path / "code", settings, ["bus"])
+    source = code.folder / "mercy_bus.c"
+    source.write_text(source.read_text().replace(right, wrong))
+    result = replay(log, code, settings, speed=0)
+    assert said in " ".join(result.failures)
+    assert result.passed == (not said)
+
+
+@pytest.mark.slow
+def test_the_local_unit_in_real_time(tmp_path):
+    t, x, y = gaze(3, 30)
+    settings = load_settings(
+        bus=FLEET | {"latency_ms": 5000},
+        camera={"rate": 30, "silence": 2},
+        replay={"budgets": {"slow_percent": 100}},
+    )
+    result = replay(write_table(tmp_path / "gaze.csv", t, x=x, y=y), settings=settings)
+    assert result.failures == []
+    assert result.compared >= 70

@@ -11,7 +11,7 @@ from mercygen.cli import options
 def command(
     output: Annotated[Path, Option("--output", "-o", help="Folder for the code.")] = Path("gen"),
     export: Annotated[
-        list[str] | None, Option(help="Also write: fmi2, fmi3, simulink, a2l, dbc or node. Repeatable.")
+        list[str] | None, Option(help="Also write: fmi2, fmi3, simulink, a2l, dbc, node or bus. Repeatable.")
     ] = None,
     prefix: Annotated[
         str | None, Option(help="Start of every C name and file name.", show_default="mercy")

@@ -18,7 +18,9 @@ Config = Annotated[
 ]
 Algorithm = Annotated[
     str | None,
-    Option(help="mercy, mercy-2016, ivt, idt or bmm.", show_default="mercy", rich_help_panel=_MODEL),
+    Option(
+        help="mercy, mercy-events, mercy-2016, ivt, idt or bmm.", show_default="mercy", rich_help_panel=_MODEL
+    ),
 ]
 ModelFile = Annotated[
     Path | None, Option("--model", help="Your own model, in the subset.", rich_help_panel=_MODEL)

@@ -14,6 +14,7 @@ from mercygen.project.manifest import BuiltModel, GeneratedCode, Port
 
 EVENTS = "events"
 
+_CLOSING = (NO_DECISION, NO_DECISION)  # a detector can hold two events back
 _FIRST_TYPES = {"bool": "bool", "u8": "uint8", "u32": "uint32", "u64": "uint64"}
 
 
@@ -53,8 +54,8 @@ def behind_the_label(label: str) -> set[str]:
 
 
 def events_of(detector: CProgram, inputs: Mapping[str, Array], labels: Array) -> Records:
-    """The events that a folder's own detector finds, the last open one included."""
-    steps = detector.run([np.append(values, NO_DECISION) for values in (inputs[X], inputs[Y], labels)])
+    """The events that a folder's own detector finds, the last open ones included."""
+    steps = detector.run([np.append(values, _CLOSING) for values in (inputs[X], inputs[Y], labels)])
     ended = steps["kind"] != NO_DECISION
     layout = np.dtype([(name, values.dtype) for name, values in steps.items()])
     return np.rec.fromarrays([values[ended] for values in steps.values()], layout)

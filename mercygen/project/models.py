@@ -41,6 +41,8 @@ def load_model(settings: Settings) -> Model:
         raise unknown("algorithm", settings.algorithm, [*ALGORITHMS, *HOST_ONLY])
     model = _load(name, settings.prefix, path, settings, settings.options)
     check_column_names(model.program, model.unit)
+    if settings.model is None and name == "mercy-events":  # [events] means the same wherever the detector is
+        model = model.with_parameters({"events": settings.events})
     return model.with_parameters(settings.parameters)
 
 

@@ -88,6 +88,18 @@ def test_a_nested_parameter_has_one_meaning_however_it_is_written(cli):
     assert "classifier.window is set twice" in cli("generate").err
 
 
+def test_the_events_table_reaches_the_detector_inside_mercy_events(cli):
+    Path("mercy.toml").write_text('algorithm = "mercy-events"\n[events]\nmin_fixation = 0.25')
+    cli("generate")
+    code = open_code("gen")
+    assert (
+        code.model.plain_parameters["events.min_fixation"]
+        == code.events.plain_parameters["min_fixation"]
+        == 0.25
+    )
+    assert "no effect" in cli("generate", "--model", SAMPLE_MODELS / "controller.py").err
+
+
 def test_an_array_is_set_whole(cli):
     Path("counter.py").write_text(COUNTER)
     assert cli("generate", "--model", "counter.py", "--set", f"weights={list(range(80))}").status == 0

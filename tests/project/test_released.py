@@ -48,7 +48,13 @@ def test_an_old_folder_says_to_generate_again_and_can_be_generated_over(released
 
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_an_old_folder_is_old_in_a_diff(released, folder):
-    released("generate", "-o", "new", "--algorithm", "mercy-2016")
+    # That release delivered plain runs of labels as events.
+    Path("plain.toml").write_text(
+        "[events]\nmin_fixation = 0\nbrief_fixation = 0\nmax_spike = 0\ndrop_blinks = false"
+    )
+    assert (
+        released("generate", "-o", "new", "--algorithm", "mercy-2016", "--config", "plain.toml").status == 0
+    )
     outcome = released("diff", folder, "new", "--log", "drive.csv", "--json", "diff.json")
     result = json.loads(Path("diff.json").read_text())
     is_the_same = FOLDERS[folder] == "mercy-2016"

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 import pytest
+import tomli_w
+from bus_vehicles import FLEET
 
 import mercygen
 from mercygen import hil_harness
@@ -251,3 +253,19 @@ def test_a_parameter_file_goes_between_the_configuration_and_set(cli):
     assert changes() == "parameters.window was 8.5 and is now 9.5"
     Path("tuned.dcm").unlink()
     assert list(require_current(open_code("gen"))) == ["Parameter file"]
+
+
+def test_the_bus_table_and_its_dbc_count_once_the_export_has_used_them(cli, monkeypatch):
+    Path("car").mkdir()
+    shutil.copy(FLEET["dbc"], "car/fleet.dbc")
+    Path("car/mercy.toml").write_text(tomli_w.dumps({"bus": FLEET | {"dbc": "fleet.dbc"}}))
+    for options in (["-o", "plain"], ["--export", "bus"]):
+        assert cli("generate", "--config", "car/mercy.toml", *options).status == 0
+    monkeypatch.chdir("car")
+    assert changes("../gen") == ""
+    edit("mercy.toml", "[bus]", "[bus]\nlatency_ms = 77")
+    edit("fleet.dbc", "@0+", "@0-")
+    assert changes("../gen") == "bus.latency_ms was 100.0 and is now 77.0; fleet.dbc has changed"
+    assert changes("../plain") == ""
+    Path("mercy.toml").write_text("")
+    assert "bus.inputs" in changes("../gen")

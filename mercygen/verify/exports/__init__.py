@@ -47,9 +47,9 @@ def _the_rest(code: GeneratedCode, covered: set[str]) -> Iterator[ExportCheck]:
     for name in sorted(code.manifest.files.keys() - covered):
         summary = "Compared with its hash in the manifest."
         if not (code.folder / name).is_file():
-            yield ExportCheck(name, (name,), summary, failure=f"{name} is missing. Generate again.")
+            yield ExportCheck(name, (name,), summary, failure="It is missing. Generate again.")
         elif any(map(PurePosixPath(name).match, _DESCRIPTIONS)):
-            reason = f"{name} was edited after it was generated." if name in edited else None
+            reason = "It was edited after it was generated." if name in edited else None
             yield ExportCheck(name, (name,), summary, not_checked=reason)
         elif name not in cores:
-            yield ExportCheck(name, (name,), summary, failure=f"No check covers {name}. Generate again.")
+            yield ExportCheck(name, (name,), summary, failure="No check covers it. Generate again.")

@@ -31,4 +31,4 @@ def check(bench: Bench) -> Iterator[ExportCheck]:
         }
         return bench.exchange("drivers/calibration.c.j2", files, given, expected)
 
-    yield bench.attempt(files[-1], files, "Run on its defaults, tuned, out of range and restarted.", run)
+    yield bench.attempt(files[-1], files, "Run on its defaults, tuned and restarted.", run)

@@ -32,7 +32,7 @@ def check(bench: Bench) -> Iterator[ExportCheck]:
                 expected |= within("stepped.", members)
         return bench.exchange("drivers/can.c.j2", files, given, expected, bus=bus)
 
-    yield bench.attempt(files[-1], files, "Every message packed and unpacked, and stepped with losses.", run)
+    yield bench.attempt(files[-1], files, "Packed, unpacked and stepped.", run)
 
 
 def _traffic(model: Model, bus: Bus) -> tuple[Array, dict[str, Array]]:

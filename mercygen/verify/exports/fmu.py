@@ -22,7 +22,6 @@ from mercygen.toolchain.tools import install_hint
 from mercygen.verify.exports.bench import Bench, Columns, ExportCheck, NotChecked, answers_of, compare
 from mercygen.verify.exports.programs import Finding
 
-_SUMMARY = "on the defaults, tuned, out of range and reset."
 _FMI2_TYPES = {"Real": np.float64, "Integer": np.intc, "Boolean": np.intc}
 
 
@@ -33,10 +32,10 @@ def check(bench: Bench, kind: str) -> Iterator[ExportCheck]:
     archive = bench.attempt(fmu.name, files, "Compared with its hash in the manifest.", fmu.check_hash)
     yield archive
     if archive.failure is None:
-        yield bench.attempt(f"{fmu.name}: sources", files, f"Built and run {_SUMMARY}", fmu.run_sources)
+        yield bench.attempt(f"{fmu.name}: sources", files, "Built, run, tuned and reset.", fmu.run_sources)
         for suffix, folder in FOLDERS[kind].items():
             run = partial(fmu.run_binary, f"binaries/{folder}/{fmu.identifier}{suffix}")
-            yield bench.attempt(f"{fmu.name}: {folder}", files, f"Run {_SUMMARY}", run)
+            yield bench.attempt(f"{fmu.name}: {folder}", files, "Run, tuned and reset.", run)
 
 
 check_fmi2, check_fmi3 = partial(check, kind="fmi2"), partial(check, kind="fmi3")

@@ -12,7 +12,7 @@ from mercygen.verify.exports.programs import Finding
 
 
 def check(bench: Bench) -> Iterator[ExportCheck]:
-    summary = "Has to pass, and to fail when any output or state field has one wrong bit."
+    summary = "Run as it is, and with one wrong bit."
     for model in bench.code.models:
         name = f"{model.prefix}_self_test.c"
         yield bench.attempt(name, [name], summary, partial(_run, bench, model, name))

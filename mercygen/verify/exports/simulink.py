@@ -26,7 +26,7 @@ def check(bench: Bench) -> Iterator[ExportCheck]:
         }
         return bench.exchange("drivers/simulink.c.j2", files, given, expected, **block._asdict())
 
-    summary = "Run without Simulink: on the defaults, tuned, out of range and restarted."
+    summary = "Run and tuned, without Simulink."
     yield bench.attempt(files[-1], files, summary, run)
 
 

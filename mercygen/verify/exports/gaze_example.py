@@ -14,10 +14,12 @@ def lines(model: Model, events: Model) -> tuple[list[str], list[str]]:
     label = label_field(model.unit)
     assert label
     columns = {X: inputs[X], Y: inputs[Y], LABEL: in_python(model, inputs, np.zeros(STEPS, bool))[label.name]}
-    # One more step, with no decision, delivers the last event.
-    ended = {name: np.append(values, values.dtype.type(NO_DECISION)) for name, values in columns.items()}
+    # Two more steps, with no decision, deliver the last events.
+    ended = {
+        name: np.append(values, np.full(2, NO_DECISION, values.dtype)) for name, values in columns.items()
+    }
     found = {
-        name: each.tolist() for name, each in in_python(events, ended, np.zeros(STEPS + 1, bool)).items()
+        name: each.tolist() for name, each in in_python(events, ended, np.zeros(STEPS + 2, bool)).items()
     }
     printed = []
     for step, kind in enumerate(found["kind"]):

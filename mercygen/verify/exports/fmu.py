@@ -15,10 +15,10 @@ import numpy as np
 
 from mercygen.backends.base import Array
 from mercygen.codegen.render import render
+from mercygen.errors import install_hint
 from mercygen.exports.fmi_binaries import FOLDERS, header_folder
 from mercygen.exports.fmi_variables import HALVES, Variable, elements, variables
 from mercygen.toolchain.compiler import LIBRARY_SUFFIX
-from mercygen.toolchain.tools import install_hint
 from mercygen.verify.exports.bench import Bench, Columns, ExportCheck, NotChecked, answers_of, compare
 from mercygen.verify.exports.programs import Finding
 

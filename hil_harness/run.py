@@ -14,7 +14,7 @@ from mercygen.generation.staleness import require_current
 from mercygen.hil_harness import node
 from mercygen.hil_harness.device import Job, Source
 from mercygen.hil_harness.links import DeviceError, Link
-from mercygen.hil_harness.node.record import check_record_name
+from mercygen.hil_harness.node.record import check_record_name, read_record
 from mercygen.hil_harness.options import Pace, is_black_box, replay_options, require_matches, target_for
 from mercygen.hil_harness.requirements.judge import RequirementsJudge
 from mercygen.hil_harness.result import Replay
@@ -128,7 +128,7 @@ def _play_to_black_box(job: Job, result: Replay, record: Path | None) -> None:
 
     model = job.code.model
     needing_the_node = {
-        "A record": record,
+        "A record": record or (isinstance(job.log, Path | str) and read_record(Path(job.log), model)),
         "[[faults]]": job.settings.faults,
         "[[replay.changes]]": job.options.changes,
         "as_tuned": job.options.as_tuned,
@@ -136,7 +136,10 @@ def _play_to_black_box(job: Job, result: Replay, record: Path | None) -> None:
     }
     for what, is_asked_for in needing_the_node.items():
         if is_asked_for:
-            raise InputError(f"{what} needs the node, and {job.target} speaks only the DBC of [bus].")
+            raise InputError(
+                f"{what} needs the node, and {job.target} speaks only the DBC of [bus]. "
+                "Choose a target such as in-process."
+            )
     with _stopping_on_signals(job.stop):
         bus.play(job, result)
 

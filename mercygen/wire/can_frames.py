@@ -40,7 +40,7 @@ _IDENTITY = (
 
 
 @dataclass(frozen=True)
-class Signal:
+class SignalLayout:
     """`size` bytes of a field from its byte `skip`, at the frame's byte `start`."""
 
     field: Field
@@ -59,10 +59,10 @@ class Signal:
 
 
 @dataclass(frozen=True)
-class Frame:
+class FrameLayout:
     id: int
     length: int
-    signals: tuple[Signal, ...]
+    signals: tuple[SignalLayout, ...]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Message:
     name: str
     doc: str
     fields: tuple[Field, ...]
-    frames: tuple[Frame, ...]
+    frames: tuple[FrameLayout, ...]
     data_id: bytes = b""  # goes into each checksum
     outputs: tuple[Field, ...] = ()  # those of the fields that are the model's outputs
 
@@ -253,23 +253,23 @@ def _wire(field: Field) -> np.dtype[Any]:
     return field.type.dtype.newbyteorder("<")
 
 
-def _frames(fields: Sequence[Field], first_id: int, fd: bool) -> Iterator[Frame]:
+def _frames(fields: Sequence[Field], first_id: int, fd: bool) -> Iterator[FrameLayout]:
     """The widest signals first, each in the first frame with room for it."""
     longest = FD_LENGTHS[-1] if fd else FD_LENGTHS[0]
     parts = []
     for field in fields:
         width = field.type.dtype.itemsize
         size = width if HEADER_BYTES + width <= longest else width // 2
-        parts += [Signal(field, 0, size, skip) for skip in range(0, width, size)]
+        parts += [SignalLayout(field, 0, size, skip) for skip in range(0, width, size)]
 
-    def end(signals: list[Signal]) -> int:
+    def end(signals: list[SignalLayout]) -> int:
         return HEADER_BYTES + sum(signal.size for signal in signals)
 
-    frames: list[list[Signal]] = []
+    frames: list[list[SignalLayout]] = []
     for part in sorted(parts, key=lambda part: -part.size):
         signals = next((each for each in frames if end(each) + part.size <= longest), None)
         if signals is None:
             frames.append(signals := [])
         signals.append(replace(part, start=end(signals)))
     for index, signals in enumerate(frames):
-        yield Frame(first_id + index, min(n for n in FD_LENGTHS if n >= end(signals)), tuple(signals))
+        yield FrameLayout(first_id + index, min(n for n in FD_LENGTHS if n >= end(signals)), tuple(signals))

@@ -91,7 +91,9 @@ def test_an_overrun_fails_with_no_budget_set(cli, log, edited, overrun):
     assert result["deadline_misses"] >= 1
 
 
-@pytest.mark.parametrize("fault", ["abort();", "for (volatile int i = 0; i == 0;) {}"])
+@pytest.mark.parametrize(
+    "fault", ["abort();", pytest.param("for (volatile int i = 0; i == 0;) {}", marks=pytest.mark.slow)]
+)
 def test_edited_code_that_crashes_or_hangs_still_gets_its_report(cli, log, edited, fault):
     Path("mercy.toml").write_text("[replay]\ntimeout = 1.0\n", "utf-8")
     folder = edited(f"if (calls == 5) {fault}")
@@ -120,6 +122,7 @@ def test_a_long_replay_is_checked_against_numba(code, drive, monkeypatch):
     assert (result.reference, result.passed, result.compared) == ("numba", True, 200)
 
 
+@pytest.mark.slow
 def test_a_reference_too_slow_for_the_pace_gives_way_to_numba(bench, monkeypatch):
     for step_ms, reference in ((0.1, "python"), (5, "numba")):
         monkeypatch.setattr(playback.time, "thread_time_ns", iter([0, 8e6 * step_ms]).__next__)
@@ -196,6 +199,21 @@ def test_a_file_of_the_node_that_is_missing_is_not_made_up(cli, log):
     Path("gen/node/rig_node.c").unlink()
     outcome = cli("replay", log, "--code", "gen", "--speed", 0)
     assert outcome.status == 2 and "rig_node.c is missing" in outcome.err
+
+
+def test_what_needs_the_node_is_refused_for_a_black_box(cli, code, log):
+    assert cli("replay", log, "--code", code.folder, "--speed", 0, "--record", "run.csv").status == 0
+    table = '[bus]\ndbc = "car.dbc"\n[bus.inputs]\nx = "A.B"\n[bus.outputs]\nlabel = "C.D"\n'
+    Path("car.dbc").touch()
+    for more, arguments in (
+        ("", ["run.csv"]),
+        ("", [log, "--record", "new.csv"]),
+        ("", [log, "--set", "window=7.5"]),
+        ('[[faults]]\nkind = "loss"\n', [log]),
+    ):
+        Path("bus.toml").write_text(table + more, "utf-8")
+        outcome = cli("replay", *arguments, "--code", code.folder, "--config", "bus.toml")
+        assert outcome.status == 2 and "needs the node" in outcome.err
 
 
 def test_a_suite_goes_on_after_an_unreadable_log(cli, code, logs):

@@ -144,6 +144,7 @@ def test_a_table_that_loses_one_piece_does_not_change_in_part(made, bench, drive
     assert (+result.counts, [each.step for each in result.tuning]) == ({"lost_parameters": 1}, [26])
 
 
+@pytest.mark.slow
 def test_a_log_without_gaze_replays_from_the_command_line(cli, made, drive):
     code = made("controller")
     recording = recording_for(code.model.unit, drive)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mercygen.comparison.result import Stretch
+from mercygen.comparison.result import Excerpt
 from mercygen.report.page import Picture
 from mercygen.report.plots import BLUE, GREY, INK, ORANGE, VERMILION, figure, picture
 
 _ROW_INCHES = 1.25
 
 
-def stretch_picture(stretch: Stretch) -> Picture:
+def stretch_picture(stretch: Excerpt) -> Picture:
     rows = 1 + len(stretch.outputs)
     lead, (old, new) = next(iter(stretch.outputs.items()))
     with figure(0.5 + _ROW_INCHES * rows) as drawn:

@@ -45,7 +45,7 @@ class Divergence:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Excerpt:
     """The steps of a recording in which most changed."""
 
     recording: str
@@ -73,7 +73,7 @@ class LogComparison:
     events: EventCounts | None = None
     first: Divergence | None = None
     first_label: Divergence | None = None
-    stretch: Stretch | None = None
+    stretch: Excerpt | None = None
     has_decisions: bool = False
     failures: list[str] = field(default_factory=list)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mercygen.backends.base import Array
 from mercygen.comparison import gaze
-from mercygen.comparison.result import Change, Divergence, EventCounts, LogComparison, Stretch
+from mercygen.comparison.result import Change, Divergence, EventCounts, Excerpt, LogComparison
 from mercygen.comparison.side import Run, Side
 from mercygen.language.tree import Field
 from mercygen.verify.bits import differing
@@ -61,7 +61,7 @@ class StepComparer:
         if log.stretch is None or self.rank(stretch) > self.rank(log.stretch):
             log.stretch = stretch
 
-    def rank(self, stretch: Stretch) -> tuple[bool, int]:
+    def rank(self, stretch: Excerpt) -> tuple[bool, int]:
         return next(iter(stretch.outputs)) == self.label_name, stretch.changed
 
     def _count(self, log: LogComparison, name: str, old: Array, new: Array) -> Array:
@@ -93,7 +93,7 @@ class StepComparer:
 
     def _stretch(
         self, old: Run, values: Mapping[str, tuple[Array, Array]], marks: Mapping[str, Array]
-    ) -> Stretch:
+    ) -> Excerpt:
         names = sorted(marks, key=lambda name: (name != self.label_name, -int(marks[name].sum())))
         weights = marks[names[0]].astype(np.float64)
         if values[names[0]][0].dtype.kind == "f":  # a real may differ everywhere, so its size decides
@@ -111,7 +111,7 @@ class StepComparer:
         )  # so that a lone change is in the middle
         steps = slice(start, start + width)
         shown = names[:MAX_PLOTTED_OUTPUTS]
-        return Stretch(
+        return Excerpt(
             old.name,
             int(marks[names[0]][steps].sum()),
             old.t[steps].copy(),

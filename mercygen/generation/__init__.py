@@ -33,9 +33,8 @@ def generate(
     for each in models:
         texts |= core_files(each)
         texts[f"{each.prefix}_self_test.c"] = self_test_source(each)
-    texts[f"{model.prefix}_example.c"] = example_source(
-        model, next((each for each in models[1:] if each.name == "events"), None)
-    )
+    events = next((each for each in models[1:] if each.name == "events"), None)
+    texts[f"{model.prefix}_example.c"] = example_source(model, events)
     texts["CMakeLists.txt"] = render("c/CMakeLists.txt.j2", model, models=models, exports=kinds)
     exported = {kind: EXPORTS[kind].write(kind, model, settings) for kind in kinds}
     for written in exported.values():

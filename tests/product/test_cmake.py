@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import mercygen
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -78,3 +80,12 @@ def test_a_users_build_generates_again_when_an_import_or_a_data_file_changes(bui
         (project / name).write_text(text)
         subprocess.run(["cmake", "--build", folder], check=True)
         assert subprocess.run([folder / "ecu"]).returncode == expected
+
+
+@pytest.mark.slow
+def test_a_generated_folders_ctest_runs_the_self_test_of_every_library(build, tmp_path):
+    code = mercygen.generate(tmp_path / "gen")
+    source = code.folder / "mercy_camera_self_test.c"
+    source.write_text(source.read_text().replace("return hash ==", "return hash !="))
+    done = subprocess.run(["ctest"], cwd=build(code.folder), capture_output=True, text=True)
+    assert "1 tests failed out of 3" in done.stdout and "mercy_camera_self_test (Failed)" in done.stdout

@@ -64,7 +64,8 @@ def test_has_no_globals_and_calls_nothing_but_the_square_root(tmp_path):
 
 
 def test_the_example_runs(tmp_path):
-    generate(tmp_path, Settings(algorithm="mercy-2016"))
+    plain_runs = {"min_fixation": 0, "brief_fixation": 0, "max_spike": 0, "drop_blinks": False}
+    generate(tmp_path, Settings(algorithm="mercy-2016", events=plain_runs))
     host_compiler().run([*tmp_path.glob("*.c"), "-lm", "-o", "example"], tmp_path)
     done = subprocess.run(
         [tmp_path / "example"], input="1 1\n1 2\n1 3\n41 33\n41 33\n", capture_output=True, text=True

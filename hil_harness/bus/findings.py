@@ -59,7 +59,7 @@ class Findings:
         result.reference = found.reference
 
     def _count_faults(self, fit: Fit) -> Indices:
-        """Gives the steps whose answers are missing."""
+        """Gives the steps that have no answer in time."""
         result, first = self._result, self._result.steps
         jumps = [self._check_protection(stream, alignment, first) for stream, alignment in fit.pairs]
         missing = _union([*jumps, *(each.missing_steps for _, each in fit.pairs)])
@@ -72,7 +72,8 @@ class Findings:
             result.count_slow(late, [])
         if len(wrong) and result.first_mismatch is None:
             result.first_mismatch = _wrong_answer(fit, int(wrong[0]), first)
-        return missing
+        # A late answer looks like a timer that is too long, so it must not meet a requirement.
+        return missing if result.allowed("late") is None else np.union1d(missing, late)
 
     def _note_running(self, running: Running) -> None:
         self._was_running = True

@@ -21,10 +21,12 @@ class Judgement:
 
 def judge(layout: BusLayout, capture: Capture, settings: Settings) -> Judgement:
     schedule, answers = Schedule(layout, capture, settings), Answers(layout, capture)
-    predictor, running, notes = Predictor(layout, schedule), None, []
+    predictor, running, notes = Predictor(layout, schedule), None, list[str]()
     guess, fit = _likeliest(schedule, predictor, answers)
     if fit.errors or not fit.bounds.plan.is_whole:
         fit = answers.fit_however_late(predictor.exact(guess))
+    if not any(len(stream.t) for stream, _ in fit.pairs):
+        return Judgement(fit, None, predictor.reference, notes)
     if fit.errors:
         fit = answers.fit_however_late(predictor.with_doubt(guess, fit.bounds))
     if fit.errors and capture.may_be_running:

@@ -1,5 +1,6 @@
 """From a job to captures, and from each capture to its verdict."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -44,7 +45,7 @@ def play(job: Job, result: Replay) -> None:
     findings = Findings(result, layout, haste)
     layout = replace(layout, latency=layout.latency * haste)
 
-    result.timed = True
+    result.timed, started = True, time.perf_counter()
     must_be_cold = settings.bus is not None and settings.bus.cold_start
     for capture in _recorded(job, layout, result) if job.target == RECORDED else _played(job, layout, result):
         try:
@@ -64,6 +65,7 @@ def play(job: Job, result: Replay) -> None:
         result.interrupted = job.stop.is_set()
     else:
         result.planned_steps = result.steps
+    result.seconds = result.seconds or time.perf_counter() - started
     findings.conclude()
 
 

@@ -17,7 +17,7 @@ from mercygen.wire.bus import BusLayout
 _SHORTEST_LOG, _FIRST_SECONDS = 6.0, 2.0  # in those first seconds, even wide bounds may miss
 _TELLING_STEPS, _OPENING_STEPS, _STRAY_FRAMES = 10, 25, 50
 _UNFORESEEN = 2  # first steps, at which a real still shows the very last inputs of the past
-_UNLIKE = 0.2
+_UNLIKE, _LEAST_GAIN = 0.2, 0.02  # one less a correlation
 _FEW = 0.1  # of the steps
 
 
@@ -52,7 +52,7 @@ class PastSearch:
             each.field.name for each, first in zip(self._outputs, firsts, strict=True) if first is None
         ]
         first = round(_FIRST_SECONDS * self._rate) if unsettled else max(filter(None, firsts))
-        if unsettled and not self._resembles(answers.fit(bounds), runs):
+        if unsettled and not self._resembles(guess, [exact.value, *runs]):
             self.is_too_short = True
             return None
         found = answers.fit_however_late(bounds.from_step(first))
@@ -82,20 +82,21 @@ class PastSearch:
             misses += wrong.sum(axis=1)
         return bool(misses[0] < _FEW * values.shape[1] and misses[0] <= misses[1:].min())
 
-    def _resembles(self, fit: Fit, runs: Sequence[Reals]) -> bool:
+    def _resembles(self, guess: Guess, runs: Sequence[Reals]) -> bool:
         """Whether it begins more like the model after some past than like the cold one, and moves with it.
 
-        Only the shape counts, so that a wrong scale or offset does not pass for a past.
+        The cold run is the first. Only the shape counts, so that a wrong scale or offset
+        does not pass for a past.
         """
-        distances, values = np.zeros(1 + len(runs)), np.array([fit.bounds.value, *runs])
-        for column, held, own in fit.said():
+        distances, values = np.zeros(len(runs)), np.array(runs)
+        for column, held, own in self._answers.fit(self._predictor.roughly(guess, TRIAL_STEPS)).said():
             is_real = self._outputs[column].field.type.is_real
             steps = np.flatnonzero(own)[_UNFORESEEN if is_real else 0 :]
             said, models = held[steps], values[:, steps, column]
             if is_real and _unlikeness(said, models).min() > _UNLIKE:
                 return False
             distances += _unlikeness(said[:_OPENING_STEPS], models[:, :_OPENING_STEPS])
-        return bool(2 * distances[1:].min() < distances[0])
+        return bool(2 * distances[1:].min() + _LEAST_GAIN < distances[0])
 
 
 def _strays(fit: Fit, first: int) -> bool:

@@ -79,6 +79,8 @@ class BusText:
         kind, meaning = taken.field.type, taken.signal.meaning
         if kind == BOOL:
             upper = self._prefix.upper()
+            if taken.true == taken.available:
+                return f"{upper}_TRUE"
             return f"({self.among('raw', taken.signal, taken.true)}) ? {upper}_TRUE : {upper}_FALSE"
         cast, is_word = f"({self._prefix}_{kind.name})", self.is_word(taken.signal)
         if is_word and (meaning.scale, meaning.offset, taken.factor) == (1, 0, 1):

@@ -178,7 +178,7 @@ def test_verify_finds_an_edit(tmp_path, right, wrong):
         ({"inputs": FLEET["inputs"] | {"x": "CAM_Alive"}}, "both mapped and in"),
         ({"outputs": {}}, "at least one"),
         ({"outputs": {"label": "CAM_Quality"}}, "one sender"),
-        ({"outputs": {"label": "UNIT_Label", "status": "UNIT_Label"}}, "two outputs"),
+        ({"outputs": {"label": "UNIT_Label", "speed": "UNIT_Label"}}, "two outputs"),
         ({"outputs": {"label": "UNIT_Page", "speed": "UNIT_Speed"}}, "multiplexer"),
         ({"outputs": {"status": "GW_Speed"}, "protection": {"GW": {}}}, "Unknown message"),
         ({"dbc": "absent.dbc"}, "Cannot read the DBC"),

@@ -40,7 +40,7 @@ class Outcome:
     met: int = 0  # those in which it was seen to be met, and never broken
     violations: int = 0
     listed: list[Violation] = field(default_factory=list)
-    slowest: float | None = None  # seconds from `when` to `then`, of the steps that met it
+    slowest: float | None = None  # seconds from `when` to `then`, unless it was violated
     unknown_steps: int = 0
     doubts: list[str] = field(default_factory=list)  # why a log could not show that it was met
 
@@ -66,7 +66,7 @@ class Outcome:
             return f"No log matches {self.requirement.logs!r}."
         if self.triggers:
             return "Never seen to be met: the log ended, or answers were missing, after each trigger."
-        return f"Never triggered. {self.requirement}"
+        return "Never triggered."
 
     def add(self, other: "Outcome") -> None:
         self.logs += other.logs
@@ -76,6 +76,7 @@ class Outcome:
         self.violations += other.violations
         self.listed += other.listed[: MAX_LISTED - len(self.listed)]
         self.slowest = max((each for each in (self.slowest, other.slowest) if each is not None), default=None)
+        self.slowest = None if self.violations else self.slowest
         self.unknown_steps += other.unknown_steps
         self.doubts += other.doubts
 

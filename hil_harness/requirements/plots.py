@@ -25,18 +25,25 @@ def violation_picture(requirement: Requirement, violation: Violation, excerpt: E
     heights = [
         max(0.55, 0.2 * len(names)) if 0 < len(names) <= _MAX_CHOICES else 0.9 for _, _, names, _ in rows
     ]
+    delay = requirement.within
     with plots.figure(0.5 + sum(heights)) as drawn:
         panels = drawn.subplots(len(rows), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
         for axes, (title, values, names, colour) in zip(panels, rows, strict=True):
             axes.plot(excerpt.times, values, color=colour, linewidth=1.0, drawstyle="steps-post")
-            axes.axvspan(violation.at, violation.until, color=plots.VERMILION, alpha=0.25, linewidth=0)
-            if requirement.within:
-                axes.axvline(violation.at + requirement.within, color=plots.VERMILION, linestyle="--")
+            axes.axvspan(
+                violation.at + delay, violation.until + delay, color=plots.VERMILION, alpha=0.25, linewidth=0
+            )
+            if delay:
+                axes.axvline(violation.at, color=plots.VERMILION, linestyle="--")
             if 0 < len(names) <= _MAX_CHOICES:
                 axes.set(yticks=range(len(names)), yticklabels=names, ylim=(-0.4, len(names) - 0.6))
             axes.set_ylabel(title, rotation=0, horizontalalignment="right", verticalalignment="center")
         panels[-1].set(xlabel="s", xlim=(excerpt.times[0], max(excerpt.times[-1], excerpt.times[0] + 0.1)))
         drawn.align_ylabels()
-        due = " The dashed line is when the response was due." if requirement.within else ""
+        shaded = (
+            "The dashed line is the trigger, and the response is overdue in the shade."
+            if delay
+            else "The violation is shaded."
+        )
         where = f'"{requirement.name}", violated at {violation.at:,.2f} s of {violation.log}.'
-        return plots.picture(drawn, f"{where} {requirement} The violation is shaded.{due} A gap is unknown.")
+        return plots.picture(drawn, f"{where} {requirement} {shaded} A gap is unknown.")

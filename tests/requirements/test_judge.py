@@ -227,7 +227,7 @@ def test_nothing_carries_over_from_one_recording_to_the_next():
     parts = table(braking="..##", active="...."), table(first=4, braking="##..", active="#...")
     assert judged(*parts, when="held(braking, 0.12)", then="active").triggers == 0
     outcome = judged(*parts, **RESPONSE)
-    assert [each.step for each in outcome.listed] == [5] and outcome.slowest == 0
+    assert [each.step for each in outcome.listed] == [5] and outcome.slowest is None
 
 
 def test_a_long_log_full_of_violations_keeps_little():
@@ -240,3 +240,7 @@ def test_a_long_log_full_of_violations_keeps_little():
     assert outcome.violations > 199_000 and len(outcome.listed) == MAX_LISTED
     assert sum(each.excerpt is not None for each in outcome.listed) == MAX_PLOTTED
     assert kept < steps and most < 80 * steps
+
+
+def test_the_slowest_response_is_reported():
+    assert judged(table(braking="#..#...", active=".#...#."), **RESPONSE).slowest == 0.08

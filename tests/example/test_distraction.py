@@ -91,7 +91,7 @@ def test_a_long_loss_ends_the_glance_and_an_unknown_speed_still_warns(model):
 
 def test_the_road_moves_to_where_the_driver_looks(model):
     edge = [((23.0, 0.0), 2)]
-    unlearnt, learnt = (drive(model, [((yaw, 0.0), 25), *edge])["zone"][-40:] for yaw in (0.0, 17.0))
+    unlearnt, learnt = (drive(model, [((yaw, 0.0), 45), *edge])["zone"][-40:] for yaw in (0.0, 17.0))
     assert (unlearnt == 2).all() and (learnt == 1).all()
 
 
@@ -126,7 +126,7 @@ def test_the_tutorials_commands_take_the_model_to_its_requirements(cli, folder):
         ("one_glance=2.6", "Not too early"),
         ("down_slow=6.5", "Eyes down, slow"),
         ("all_glances=10.5", "10 s in 30 s"),
-        ("recovery=2.8", "Quiet when attentive"),
+        ("recovery=4", "Quiet when attentive"),
         ("recovery=2.5", "Quiet on the road"),
         ("max_gap=0.2", "Eyes down, through a loss"),
         ("slow=0", "Quiet when parking"),

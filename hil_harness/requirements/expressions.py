@@ -19,15 +19,23 @@ from mercygen.language.scalars import BOOL
 from mercygen.language.tree import Field
 from mercygen.project.tables.requirements import MAX_SECONDS
 
-_ARITHMETIC = {
-    **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
-    **{ast.USub: np.negative, ast.UAdd: np.positive},
+_ARITHMETIC: dict[type[ast.AST], np.ufunc] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
 }
-_COMPARISONS = {
-    **{ast.Eq: np.equal, ast.NotEq: np.not_equal, ast.Lt: np.less},
-    **{ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal},
+_COMPARISONS: dict[type[ast.AST], np.ufunc] = {
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
 }
-_FUNCTIONS = {"abs": np.abs, "min": np.minimum, "max": np.maximum}
+_FUNCTIONS: dict[str, np.ufunc] = {"abs": np.abs, "min": np.minimum, "max": np.maximum}
 _LANGUAGE = "It takes names, numbers, + - * /, comparisons, in (...), and, or, not, abs, min, max and held."
 
 

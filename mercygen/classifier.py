@@ -120,7 +120,8 @@ class Classifier:
             raise InputError(f"There are {len(coordinates[0])} samples but {labels.size} labels.")
         detector = make_backend(load_events(self.settings), self.backend)
         fields = detector.unit.output.fields
-        closing = [np.zeros(1, values.dtype) for values in (*coordinates, labels)]
+        # Two events can be left: the open one, and the one that is held to be merged with it.
+        closing = [np.zeros(2, values.dtype) for values in (*coordinates, labels)]
         chunks = [
             [values[start : start + 65536] for values in (*coordinates, labels)]
             for start in range(0, len(labels), 65536)

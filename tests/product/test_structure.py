@@ -73,7 +73,7 @@ def names_gaze(path):
 
 def test_only_the_models_and_the_gaze_code_know_gaze():
     gaze_code = re.compile(
-        r"gaze|^mercygen/(models|logs|analysis)/|^mercygen/(classifier|simulate|cli/log_options|project/tables/logs)\.py"
+        r"gaze|^mercygen/(models|logs|analysis)/|^mercygen/(classifier|simulate|cli/log_options|project/tables/(logs|bus))\.py"
     )
     paths = [
         path

@@ -80,6 +80,7 @@ def test_a_budget_holds_to_the_step_and_says_what_it_leaves_out(run):
     assert run("old", "new", "--budget", exact, "--tolerance", "threshold=0")[0].status == 1
 
 
+@pytest.mark.slow
 def test_a_long_quiet_log_does_not_dilute_a_bad_one(run):
     _, result = run("old", "new")
     Path("still.csv").write_text("t,x,y\n" + "".join(f"{i / 25},{i % 2},0\n" for i in range(30_000)))
@@ -107,6 +108,7 @@ def test_it_runs_the_c_as_it_stands(run):
     assert run("new", "edited")[0].status == 0
 
 
+@pytest.mark.slow
 def test_c_that_crashes_is_an_error_with_a_failed_report(run):
     source = Path("new/mercy.c")
     source.write_text(
@@ -122,6 +124,7 @@ def test_a_log_without_gaze_in_it_is_no_pass(run):
 
 
 @pytest.mark.parametrize(("settings", "most"), [(Settings(dtype="float64"), 1), (Settings(rate=50), 25)])
+@pytest.mark.slow
 def test_another_precision_or_rate_is_compared_at_the_old_steps(run, settings, most):
     mercygen.generate("other", settings)
     exact = diff("old", "other", ["drive.csv"])
@@ -164,6 +167,7 @@ def test_a_model_without_gaze_is_compared_without_its_source(run):
     assert bench("--tolerance", "torque=1.1", "--tolerance", "request=1")[0].status == 0
 
 
+@pytest.mark.slow
 def test_a_classifier_is_found_again_inside_a_larger_model(run):
     mercygen.generate("larger", Settings(model=str(SAMPLE_MODELS / "glances.py")))
     pl.read_csv("drive.csv").with_columns(vehicle_speed=80.0).write_csv("car.csv")
@@ -172,6 +176,7 @@ def test_a_classifier_is_found_again_inside_a_larger_model(run):
     assert run("larger", "old", log="car.csv")[0].status == 1
 
 
+@pytest.mark.slow
 def test_each_folders_camera_settings_bring_the_log_to_its_steps(run):
     drive = mercygen.simulate_drive(20, 60)
     pl.DataFrame({"t": drive.t, "x": drive.x, "y": drive.y}, nan_to_null=True).write_csv("fast.csv")

@@ -61,6 +61,7 @@ def test_the_self_test_builds_cleanly_passes_and_stays_short(cli, model, dtype):
     assert Path("gen/mercy_events.c").exists() == (model.stem == "glances")
 
 
+@pytest.mark.slow
 def test_the_self_test_sees_the_far_end_of_a_large_state(cli):
     Path("counter.py").write_text(COUNTER)
     cli("generate", "--model", "counter.py")

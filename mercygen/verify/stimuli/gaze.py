@@ -6,15 +6,22 @@ import numpy as np
 
 from mercygen.backends.base import Array
 from mercygen.language.gaze import LABEL, VALID, X, Y
+from mercygen.language.loader import MODELS
 from mercygen.language.model import Model
 from mercygen.simulate import simulate_drive
+from mercygen.verify.stimuli import gaze_camera
 from mercygen.verify.stimuli.signals import STRETCH, Inputs, Signal, in_turn, resized
 
 
 def signals(model: Model, others: Inputs, random: np.random.Generator) -> Iterator[Signal]:
     """None for a model without gaze. The first is the ordinary one. Its further inputs are `others`."""
-    if not {X, Y} <= others.keys():
-        return
+    if model.program.main.path == MODELS / "camera.py":
+        yield from gaze_camera.signals(model)
+    elif {X, Y} <= others.keys():
+        yield from _tracker_signals(model, others, random)
+
+
+def _tracker_signals(model: Model, others: Inputs, random: np.random.Generator) -> Iterator[Signal]:
     rate = model.unit.rate
     drive = simulate_drive(STRETCH / rate, rate, seed=1, task_seconds=8.0)
     x, y = drive.x, drive.y

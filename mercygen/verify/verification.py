@@ -175,6 +175,9 @@ class _Run:
             if has_logs and logs.feeding_outputs(model, each) is None
         }
         gaps |= {each.name: each.not_checked for each in self.verification.exports}
+        gaps |= {
+            f"Part of {each.check}: {each.model}": each.not_checked for each in self.verification.evidence
+        }
         self.verification.not_checked |= {name: why for name, why in gaps.items() if why}
 
 

@@ -27,6 +27,7 @@ def test_a_named_target_that_cannot_run_is_an_error(cli, extra, code, table, nam
     assert outcome.status == 2 and message in outcome.err
 
 
+@pytest.mark.slow
 def test_all_runs_what_is_installed_and_says_what_is_not(cli, extra, code, monkeypatch):
     monkeypatch.setattr(catalogue, "BUILT_IN", {"powerpc": catalogue.BUILT_IN["powerpc"]})
     Path("mercy.toml").write_text(

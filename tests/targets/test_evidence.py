@@ -11,13 +11,14 @@ from mercygen.errors import ToolError
 from mercygen.project.settings import Settings
 from mercygen.toolchain.compiler import host_compiler
 from mercygen.toolchain.tools import NotInstalled
-from mercygen.verify.evidence import coverage
+from mercygen.verify.evidence import CHECKERS, coverage
 from mercygen.verify.evidence.misra import check_misra
 from mercygen.verify.evidence.proof import check_proof
 from mercygen.verify.targets import stress
 from mercygen.verify.targets.host import HostTarget
 from mercygen.verify.verification import verify
 
+SAMPLES = Path(__file__).parents[1] / "sample_models"
 LAST = r"state->last_y = new_y;"
 
 
@@ -30,23 +31,43 @@ def gcc_14(require):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "source", [["--algorithm", "mercy"], ["--algorithm", "mercy-2016"], ["--model", "own.py"]]
-)
-def test_the_generated_code_passes_every_checker(cli, extra, program, gcc_14, source):
+@pytest.mark.parametrize("source", ["mercy", "mercy-2016", "own", "controller", "glances"])
+def test_the_generated_code_passes_every_checker(extra, program, gcc_14, tmp_path, source):
     program("frama-c")
-    Path("own.py").write_text(USER_MODEL)
-    cli("generate", "-o", "gen", *source)
+    (tmp_path / "own.py").write_text(USER_MODEL)
+    path = (tmp_path if source == "own" else SAMPLES) / f"{source}.py"
+    code = mercygen.generate(
+        tmp_path / "gen", Settings(model=str(path)) if path.exists() else Settings(algorithm=source)
+    )
+    # The companions are the same for every model.
+    for model in code.models if source == "mercy" else [code.model]:
+        found = {name: check(code, model) for name, check in CHECKERS.items()}
+        assert [(each.failure, each.not_checked) for each in found.values()] == [(None, None)] * 3
+        figures = found["Coverage"].figures
+        assert figures["branches_covered"] == figures["branches"] > 10
+        assert figures["conditions_covered"] == figures["conditions"] > 10
+
+
+@pytest.mark.slow
+def test_all_of_the_evidence_reaches_the_reports(cli, extra, program, gcc_14):
+    program("frama-c")
+    cli("generate", "-o", "gen", "--model", SAMPLES / "controller.py")
     outcome = cli("verify", "gen", "--evidence", "--strict", "--json", "r.json", "--html", "r.html")
     assert outcome.status == 0, outcome
     report = json.loads(Path("r.json").read_text())
     assert [each["name"] for each in report["targets"]] == ["numba", "host", "sanitizers", "flush-to-zero"]
-    assert [each["passed"] for each in report["evidence"]] == [True] * 6
-    for figures in (each["figures"] for each in report["evidence"] if each["check"] == "Coverage"):
-        assert figures["branches_covered"] == figures["branches"] > 10
-        assert figures["conditions_covered"] == figures["conditions"] > 10
-    assert "19.2" in report["deviations"] and report["deviations"]["19.2"] in Path("r.html").read_text(
-        "utf-8"
+    assert [each["passed"] for each in report["evidence"]] == [True] * 3
+    assert report["deviations"]["19.2"] in Path("r.html").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_a_guard_that_is_never_taken_fails_in_a_users_part_and_is_named_in_ours(gcc_14, tmp_path):
+    source = USER_MODEL.replace("usable(x, y, valid)", "valid and usable(x, y, valid)")
+    (tmp_path / "own.py").write_text(source.replace("if state.has_last:", "if state.has_last and valid:"))
+    code = mercygen.generate(tmp_path / "gen", Settings(model=str(tmp_path / "own.py")))
+    found = coverage.check_coverage(code, code.model)
+    assert (
+        "own.py:" in found.failure and "maths.py:" not in found.failure and "maths.py:" in found.not_checked
     )
 
 
@@ -119,6 +140,7 @@ def test_the_sanitizers_find_what_changes_no_bit(program, code, plant, fault, me
     assert not host.failure and message in sanitized.failure
 
 
+@pytest.mark.slow
 def test_flush_to_zero_fails_a_model_that_computes_with_subnormal_numbers(tmp_path):
     (tmp_path / "own.py").write_text(USER_MODEL.replace("state.last_x = x", "state.last_x = 0.5 * x"))
     code = mercygen.generate(tmp_path / "gen", Settings(model=str(tmp_path / "own.py")))

@@ -25,7 +25,7 @@ def compiler(request, extra, program):
 
 @pytest.fixture
 def code(tmp_path):
-    return mercygen.generate(tmp_path, Settings())
+    return mercygen.generate(tmp_path, Settings(algorithm="mercy-2016"))
 
 
 def is_exact(code, compiler, flags, stimulus=None):

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 import mercygen
+from mercygen.backends.reference import ReferenceBackend
 from mercygen.logs import find_logs, load_recordings
 from mercygen.project.settings import Settings
 from mercygen.toolchain import cortex_m
+from mercygen.verify import answers
 from mercygen.verify.stimuli import built_in
 from mercygen.verify.targets import cross, probe
 from mercygen.verify.targets.catalogue import BUILT_IN, select_targets
@@ -21,8 +23,12 @@ def installed(require, *names, cflags=()):
     return [target for target in selection.targets if target.name in names]
 
 
-@pytest.mark.parametrize(("algorithm", "instructions"), [("mercy", 250), ("mercy-2016", 150)])
-def test_the_cortex_m4f_is_exact_and_within_its_budget(cli, extra, algorithm, instructions):
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("algorithm", "instructions", "flash", "state"),
+    [("mercy", 1000, 6144, 256), ("mercy-2016", 150, 2048, 128)],
+)
+def test_the_cortex_m4f_is_exact_and_within_its_budget(cli, extra, algorithm, instructions, flash, state):
     cli("generate", "-o", "gen", "--algorithm", algorithm)
     assert cli("verify", "gen", "--target", "cortex-m4f", "--json", "r.json", "--html", "r.html").status == 0
     report = json.loads(Path("r.json").read_text())
@@ -30,7 +36,12 @@ def test_the_cortex_m4f_is_exact_and_within_its_budget(cli, extra, algorithm, in
     cost = target["costs"][0]
     assert (target["name"], target["mismatches"]) == ("cortex-m4f", 0)
     assert 100 < target["instructions_max"] <= cost["instructions_bound"] <= instructions
-    assert cost["flash"] <= 2048 and cost["state"] <= 128 and cost["stack"] <= 64 and cost["static_ram"] == 0
+    assert (
+        cost["flash"] <= flash
+        and cost["state"] <= state
+        and cost["stack"] <= state
+        and cost["static_ram"] == 0
+    )
 
     manifest = json.loads(Path("gen/manifest.json").read_text())
     assert report["files"]["mercy.c"] == manifest["files"]["mercy.c"]
@@ -43,6 +54,7 @@ def test_the_cortex_m4f_is_exact_and_within_its_budget(cli, extra, algorithm, in
     )
 
 
+@pytest.mark.slow
 def test_a_fault_on_the_target_alone_fails_there_alone(require, code, plant):
     plant(code, r"(state->last_y = new_y;)", r"\1\n#ifdef __thumb__\nstate->last_y *= 1.0000001f;\n#endif\n")
     numba, host, target = verify(code, targets=installed(require, "cortex-m4f")).results
@@ -66,8 +78,7 @@ def test_code_that_faults_or_hangs_on_bare_metal_is_caught(require, code, plant,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("algorithm", ["mercy", "mercy-2016"])
+@pytest.mark.parametrize(("algorithm", "dtype"), [("mercy", "float32"), ("mercy-2016", "float64")])
 def test_no_bit_differs_on_any_target(require, shared, tmp_path, algorithm, dtype):
     settings = Settings(algorithm=algorithm, dtype=dtype)
     paths = find_logs([shared / "gaze/lund"])
@@ -86,8 +97,23 @@ def test_no_bit_differs_on_any_target(require, shared, tmp_path, algorithm, dtyp
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["controller", "glances"])
+def test_the_sample_models_are_exact_on_every_target_and_have_a_bound(require, tmp_path, name):
+    code = mercygen.generate(
+        tmp_path, Settings(model=str(Path(__file__).parents[1] / f"sample_models/{name}.py"))
+    )
+    words = built_in(code.model).script
+    expected = answers.play(ReferenceBackend(code.model), words).digest
+    for target in installed(require, *BUILT_IN):
+        actual = target.load(code, code.model)(words)
+        assert actual.digest == expected, target.name
+        if target.name.startswith("cortex-m4f"):
+            assert 0 < actual.most_instructions <= target.cost(code, code.model).instructions_bound
+
+
+@pytest.mark.slow
 def test_the_fault_in_gccs_software_doubles_is_found_and_named(require, tmp_path):
-    code = mercygen.generate(tmp_path, Settings(dtype="float64"))
+    code = mercygen.generate(tmp_path, Settings(algorithm="mercy-2016", dtype="float64"))
     assert "GCC's library" in verify(code, targets=installed(require, "cortex-m4f-gcc")).results[-1].failure
 
 

@@ -1,7 +1,6 @@
 """Models with their own inputs, parts and large arrays."""
 
 import multiprocessing
-import re
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -57,18 +56,12 @@ def ring(folder, length, source=RING):
     return mercygen.generate(folder / "gen", Settings(model=str(folder / "ring.py")))
 
 
-def plant(code, pattern, replacement):
-    path = code.folder / "mercy.c"
-    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
-    assert count
-    path.write_text(text)
-
-
 def log(steps):
     levels = np.random.default_rng(0).integers(-128, 128, steps)
     return Recording.of("levels", np.arange(steps) / 25, {"level": levels})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "fault", "field"),
     [
@@ -82,20 +75,20 @@ def log(steps):
     ],
     ids=["flipped bit", "short init"],
 )
-def test_every_element_of_a_large_ring_counts_after_every_call(tmp_path, pattern, fault, field):
+def test_every_element_of_a_large_ring_counts_after_every_call(edit, tmp_path, pattern, fault, field):
     code = ring(tmp_path, 65_536)
-    assert verify(code).passed
-    plant(code, pattern, fault)
+    edit(code.folder / "mercy.c", pattern, fault)
     numba, host = verify(code).results
     assert not numba.failure and f"state.{field} is" in host.failure
 
 
+@pytest.mark.slow
 def test_an_element_that_leaves_its_range_fails(tmp_path):
     code = ring(tmp_path, 5, RING.replace("Int8(100))", "Int8(101))"))
     assert "state.ring is 101, outside its range" in verify(code).breaches["ring"]
 
 
-def test_the_reference_runs_again_only_for_what_has_changed(tmp_path, monkeypatch):
+def test_the_reference_runs_again_only_for_what_has_changed(edit, tmp_path, monkeypatch):
     monkeypatch.setattr(recordings, "BATCH_STEPS", 400)
     code, drive = ring(tmp_path, 750), log(1000)
     assert verify(code, [drive]).passed
@@ -109,7 +102,11 @@ def test_the_reference_runs_again_only_for_what_has_changed(tmp_path, monkeypatc
     monkeypatch.setattr("mercygen.verify.verification.check_exports", lambda *_: [])
     assert verify(code, [drive], cflags=["-O1"]).passed and not traced
 
-    plant(code, r"(state->head = \(slot)", r"if (slot == 200u && state->ring[200] == 7) out->change++; \1")
+    edit(
+        code.folder / "mercy.c",
+        r"(state->head = \(slot)",
+        r"if (slot == 200u && state->ring[200] == 7) out->change++; \1",
+    )
     drive.signals["level"][950] = 7
     check = verify(code, [drive]).results[1].checks["mercy", "log levels"]
     assert (check.steps, check.mismatches, check.first.step) == (1000, 1, 950)
@@ -123,10 +120,12 @@ def test_parts_of_a_log_that_do_not_meet_fail(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_processes_give_the_same_result(tmp_path, monkeypatch):
+def test_processes_give_the_same_result(edit, tmp_path, monkeypatch):
     monkeypatch.setattr(recordings, "BATCH_STEPS", 400)
     code, drive = mercygen.generate(tmp_path, Settings(algorithm="ivt")), mercygen.simulate_drive(60)
-    plant(code, r"state->last_y = new_y;", "state->last_y = (new_y > 20.0f) ? 20.0f : new_y;")
+    edit(
+        code.folder / "mercy.c", r"state->last_y = new_y;", "state->last_y = (new_y > 20.0f) ? 20.0f : new_y;"
+    )
     logs = [Recording("drive", drive.t, drive.x, drive.y)]
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         shared, alone = verify(code, logs, executor=pool), verify(code, logs)
@@ -134,7 +133,7 @@ def test_processes_give_the_same_result(tmp_path, monkeypatch):
     assert [each.checks for each in shared.results] == [each.checks for each in alone.results]
 
 
-@pytest.mark.parametrize("name", ["controller", "glances"])
+@pytest.mark.parametrize("name", ["controller", pytest.param("glances", marks=pytest.mark.slow)])
 def test_the_sample_models_are_exact_on_the_host(tmp_path, name):
     model = Path(__file__).parents[1] / f"sample_models/{name}.py"
     result = verify(mercygen.generate(tmp_path, Settings(model=str(model))))

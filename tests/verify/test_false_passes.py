@@ -1,35 +1,19 @@
 """Ways in which `verify` might pass what it has not examined."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from models_in_docs import USER_MODEL
 
-import mercygen
 from mercygen.codegen.render import environment
 from mercygen.errors import StaleError
-from mercygen.project.settings import Settings
+from mercygen.project.manifest import open_code
 from mercygen.verify.stimuli import search
 from mercygen.verify.verification import verify
 
 REPORTS = ("--json", "r.json", "--junit", "r.xml", "--html", "r.html")
-
-
-@pytest.fixture
-def gen(cli):
-    Path("mercy.toml").write_text('algorithm = "ivt"\n')
-    cli("generate", "-o", "gen")
-    return Path("gen")
-
-
-def edit(path, pattern, replacement):
-    text, count = re.subn(pattern, replacement, Path(path).read_text(), count=1)
-    assert count
-    Path(path).write_text(text)
 
 
 def skipped():
@@ -44,7 +28,7 @@ def skipped():
         pytest.param("tuning.h", True, ["--cflags", "-I.", "--target", "cortex-m4f"], marks=pytest.mark.slow),
     ],
 )
-def test_a_changed_header_fails(cli, gen, header, included, arguments):
+def test_a_changed_header_fails(edit, cli, gen, header, included, arguments):
     if included:
         edit(gen / "mercy.c", "#include <float.h>", '#include <float.h>\n#include "tuning.h"')
     Path(header).write_text("/* nothing yet */\n")
@@ -54,28 +38,27 @@ def test_a_changed_header_fails(cli, gen, header, included, arguments):
     assert all(each["mismatches"] for each in json.loads(Path("r.json").read_text())["targets"][1:])
 
 
-@pytest.mark.parametrize(
-    ("change", "named"), [("rate = 30", "rate"), ("parameters.saccade_speed = 80", "80")]
-)
+@pytest.mark.parametrize(("change", "named"), [("rate = 30", "rate"), ("parameters.limit = 80", "80")])
 def test_a_changed_configuration_fails_and_is_named(cli, gen, change, named):
-    Path("mercy.toml").write_text(f'algorithm = "ivt"\n{change}')
+    Path("mercy.toml").write_text(f'model = "own.py"\n{change}')
     outcome = cli("verify", gen)
     assert outcome.status == 2 and "stale" in outcome.err and named in outcome.err
 
 
-def test_a_model_that_changed_after_a_program_loaded_it_fails(tmp_path):
-    (tmp_path / "own.py").write_text(USER_MODEL)
-    code = mercygen.generate(tmp_path / "gen", Settings(model=str(tmp_path / "own.py")))
+def test_a_model_that_changed_after_a_program_loaded_it_fails(edit, gen):
+    code = open_code(gen)
     assert code.models
-    edit(tmp_path / "own.py", "default=50.0", "default=60.0")
+    edit("own.py", "default=50.0", "default=60.0")
     with pytest.raises(StaleError, match="limit"):
         verify(code)
 
 
-def test_a_broken_build_turns_the_earlier_reports_into_failed_ones(cli, gen):
+def test_a_broken_build_turns_the_earlier_reports_into_failed_ones(edit, cli, gen):
     assert cli("verify", gen, *REPORTS).status == 0
     made = json.loads(Path("r.json").read_text())["provenance"]
-    assert made["settings"]["algorithm"] == "ivt" and made["date"] in Path("r.html").read_text("utf-8")
+    assert made["settings"]["parameters"] == {"limit": 50} and made["date"] in Path("r.html").read_text(
+        "utf-8"
+    )
     edit(gen / "mercy.c", "#include <float.h>", "#error broken")
     assert cli("verify", gen, *REPORTS).status == 2
     assert json.loads(Path("r.json").read_text())["passed"] is False
@@ -89,10 +72,10 @@ def test_a_broken_build_turns_the_earlier_reports_into_failed_ones(cli, gen):
         ("mercy_self_test.c", r"return hash == \w+;", "return 1;", "mercy_self_test.c"),
         ("mercy.h", r"MERCY_RATE 25\.0f", "MERCY_RATE 50.0f", "differs from Python"),
         ("mercy.h", r"MERCY_MODEL_HASH \w+", "MERCY_MODEL_HASH 0x1u", "MERCY_MODEL_HASH is 1"),
-        ("mercy.c", r"state->last_y = new_y;", "{ extern void exit(int); exit(0); }", "stopped early"),
+        ("mercy.c", r"state->last = kept;", "{ extern void exit(int); exit(0); }", "stopped early"),
     ],
 )
-def test_an_edit_that_no_step_shows_fails(cli, gen, file, pattern, replacement, message):
+def test_an_edit_that_no_step_shows_fails(edit, cli, gen, file, pattern, replacement, message):
     edit(gen / file, pattern, replacement)
     outcome = cli("verify", gen)
     assert outcome.status == 1 and message in outcome.out
@@ -103,7 +86,7 @@ def test_flags_that_build_nothing_are_an_error(cli, gen):
     assert outcome.status == 2 and "built nothing" in outcome.err
 
 
-def test_a_broken_or_missing_export_fails_and_an_edited_description_is_named(cli, gen):
+def test_a_broken_or_missing_export_fails_and_an_edited_description_is_named(edit, cli, gen):
     cli("generate", "-o", gen, "--export", "a2l", "--export", "dbc")
     edit(gen / "mercy.a2l", "$", "/* addresses */")
     outcome = cli("verify", gen, *REPORTS)
@@ -115,18 +98,18 @@ def test_a_broken_or_missing_export_fails_and_an_edited_description_is_named(cli
     assert "mercy.dbc" in failed and any("mercy_can.c" in name for name in failed)
 
 
-@pytest.mark.slow
-def test_a_fault_in_the_lanes_alone_fails(cli, monkeypatch, tmp_path):
+def test_a_fault_in_the_lanes_alone_fails(edit, cli, gen, monkeypatch, tmp_path):
     monkeypatch.setenv("MERCYGEN_CACHE", str(tmp_path / "cache"))
     printer = environment().filters["lanes"]
     monkeypatch.setitem(environment().filters, "lanes", lambda *given: printer(*given).replace(" - ", " + "))
-    Path("own.py").write_text(USER_MODEL.replace("default=50.0", "default=51.0").replace("last_x", "before"))
-    cli("generate", "-o", "gen", "--model", "own.py")
+    edit("own.py", "0.3", "0.4")  # a model that this process has not loaded yet
+    cli("generate", "-o", "gen")
     outcome = cli("verify", "gen", *REPORTS)
     assert outcome.status == 1 and "SIMD lanes differs from Python" in outcome.out
     assert not any(each["mismatches"] for each in json.loads(Path("r.json").read_text())["targets"])
 
 
+@pytest.mark.slow
 def test_a_model_that_the_lanes_decline_and_a_search_cut_short_are_named(cli, monkeypatch, tmp_path):
     monkeypatch.setattr(search, "MAX_WORK", 0)
     source = (Path(__file__).parents[1] / "sample_models/controller.py").read_text()

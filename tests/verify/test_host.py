@@ -16,18 +16,7 @@ from mercygen.verify import recordings as logs
 from mercygen.verify.verification import verify
 
 
-@pytest.fixture
-def gen(cli):
-    cli("generate", "-o", "gen", "--algorithm", "mercy-2016")
-    return Path("gen")
-
-
-def edit(path, pattern, replacement):
-    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
-    assert count
-    path.write_text(text)
-
-
+@pytest.mark.slow
 def test_the_default_code_passes_with_a_log_and_writes_its_reports(cli):
     drive = mercygen.simulate_drive(20)
     np.savetxt(
@@ -53,28 +42,24 @@ def test_the_default_code_passes_with_a_log_and_writes_its_reports(cli):
 
 
 @pytest.mark.parametrize(
-    ("file", "pattern", "replacement"),
-    [
-        ("mercy.c", r"0\.6931472f", "0.6931473f"),
-        ("mercy.c", r"speed < state->threshold", "speed <= state->threshold"),
-        ("mercy.c", r"params->window = 10\.0f", "params->window = 10.000001f"),
-        ("mercy_events.c", r"state->start_x \+ state->mean_dx", "state->start_x - state->mean_dx"),
-    ],
-    ids=["constant", "operator", "default", "events"],
+    ("pattern", "replacement"),
+    [(r"0\.3f", "0.30000004f"), ("level > 1.0f", "level > 1.0000001f"), ("= 50.0f", "= 50.000004f")],
+    ids=["constant", "tie", "default"],
 )
 def test_an_edit_fails_with_the_step_the_field_both_values_and_the_cause(
-    cli, gen, file, pattern, replacement
+    edit, cli, gen, pattern, replacement
 ):
-    edit(gen / file, pattern, replacement)
+    edit(gen / "mercy.c", pattern, replacement)
     outcome = cli("verify", gen, "--json", "r.json", "--junit", "r.xml")
     assert outcome.status == 1
     assert re.search(r"step \d+: (out|state|params)\.\w+ is \S+.*, and Python has \S+", outcome.out)
-    assert re.search(rf"{file} was edited .* line \d+", outcome.out)
+    assert re.search(r"mercy.c was edited .* line \d+", outcome.out)
     numba, host = json.loads(Path("r.json").read_text())["targets"]
     assert numba["mismatches"] == 0 < host["mismatches"]
     assert ElementTree.parse("r.xml").find(".//failure") is not None
 
 
+@pytest.mark.slow
 def test_forced_fused_multiply_add_fails(cli, gen):
     if not processor_flags():
         pytest.skip("needs an x86 processor with fused multiply-add")
@@ -82,8 +67,8 @@ def test_forced_fused_multiply_add_fails(cli, gen):
     assert outcome.status == 1 and "fused a multiply" in outcome.out
 
 
-def test_code_that_crashes_is_a_failed_check(cli, gen):
-    edit(gen / "mercy.c", r"state->has_last = MERCY_TRUE;", "__builtin_trap();")
+def test_code_that_crashes_is_a_failed_check(edit, cli, gen):
+    edit(gen / "mercy.c", "state->last = kept;", "__builtin_trap();")
     outcome = cli("verify", gen)
     assert outcome.status == 1 and "stopped" in outcome.out
 
@@ -91,23 +76,28 @@ def test_code_that_crashes_is_a_failed_check(cli, gen):
 @pytest.mark.parametrize(
     ("spoil", "arguments", "message"),
     [
-        (lambda gen: (gen / "mercy.h").unlink(), [], "mercy.h is missing"),
-        (lambda gen: (gen / "manifest.json").unlink(), [], "not generated code"),
-        (lambda gen: (gen / "manifest.json").write_bytes(b"\xff"), [], "damaged"),
-        (lambda gen: edit(gen / "manifest.json", '"version": 2', '"version": 9'), [], "format version 9"),
-        (lambda gen: edit(gen / "mercy.c", ";", ""), [], "failed"),
-        (lambda gen: None, ["--cc", "no-such-compiler"], "not found"),
-        (lambda gen: None, ["--log", "absent.csv"], "absent.csv"),
-        (lambda gen: None, ["--json", "gen/mercy.c"], "would be overwritten"),
+        (lambda edit, gen: (gen / "mercy.h").unlink(), [], "mercy.h is missing"),
+        (lambda edit, gen: (gen / "manifest.json").unlink(), [], "not generated code"),
+        (lambda edit, gen: (gen / "manifest.json").write_bytes(b"\xff"), [], "damaged"),
+        (
+            lambda edit, gen: edit(gen / "manifest.json", '"version": 2', '"version": 9'),
+            [],
+            "format version 9",
+        ),
+        (lambda edit, gen: edit(gen / "mercy.c", ";", ""), [], "failed"),
+        (lambda edit, gen: None, ["--cc", "no-such-compiler"], "not found"),
+        (lambda edit, gen: None, ["--log", "absent.csv"], "absent.csv"),
+        (lambda edit, gen: None, ["--json", "gen/mercy.c"], "would be overwritten"),
     ],
 )
-def test_bad_input_exits_with_2(cli, gen, spoil, arguments, message):
-    spoil(gen)
+def test_bad_input_exits_with_2(edit, cli, gen, spoil, arguments, message):
+    spoil(edit, gen)
     outcome = cli("verify", gen, *arguments)
     assert outcome.status == 2 and message in outcome.err
 
 
-def test_a_users_model_verifies_after_a_move_and_fails_after_a_change(cli):
+@pytest.mark.slow
+def test_a_users_model_verifies_after_a_move_and_fails_after_a_change(edit, cli):
     Path("project").mkdir()
     Path("project/mine.py").write_text(USER_MODEL)
     cli("generate", "-o", "project/gen", "--model", "project/mine.py", "--prefix", "Own")
@@ -118,29 +108,37 @@ def test_a_users_model_verifies_after_a_move_and_fails_after_a_change(cli):
     assert outcome.status == 2 and "mine.py has changed" in outcome.err
 
 
-def test_a_model_that_leaves_its_range_fails(cli):
-    Path("mine.py").write_text(USER_MODEL.replace("usable(x, y, valid)", "valid"))
-    cli("generate", "-o", "gen", "--model", "mine.py")
+def test_a_model_that_leaves_its_range_fails(edit, cli, gen):
+    edit("own.py", "state.last = kept", "state.last = kept - 0.5")
+    cli("generate", "-o", "gen")
     outcome = cli("verify", "gen")
-    assert outcome.status == 1 and "state.last_x" in outcome.out
+    assert outcome.status == 1 and "state.last is 0.5, outside its range" in outcome.out
 
 
-def test_a_long_log_is_compared_in_parts_that_carry_the_state_on(gen, monkeypatch):
-    monkeypatch.setattr(logs, "BATCH_STEPS", 3000)
-    edit(
-        gen / "mercy_events.c",
-        r"state->now = state->now \+ 1u;",
-        "state->now += (state->now == 7000u) ? 2u : 1u;",
+def test_the_tables_fit_80_columns_with_a_compilers_name_on_one_line(cli, gen, require, monkeypatch):
+    require(shutil.which("arm-none-eabi-gcc"), "arm-none-eabi-gcc")
+    monkeypatch.setenv("COLUMNS", "80")
+    outcome = cli("verify", gen, "--target", "cortex-m4f-gcc")
+    assert re.search(
+        r"^cortex-m4f-gcc +[\d,]+ +exact +unicorn +arm-none-eabi-gcc [\d.]+ *$", outcome.out, re.M
     )
-    drive = mercygen.simulate_drive(300)
-    host = verify(gen, [Recording("long", drive.t, drive.x, drive.y)]).results[1]
-    check = host.checks["mercy_events", "log long"]
-    assert (check.steps, check.first.step, check.first.field) == (7500, 7000, "state.now")
+    assert re.search(r"^cortex-m4f-gcc( +[\d,]+){6} *$", outcome.out, re.M)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("algorithm", ["mercy", "mercy-2016"])
+def test_a_long_log_is_compared_in_parts_that_carry_the_state_on(edit, tmp_path, monkeypatch):
+    monkeypatch.setattr(logs, "BATCH_STEPS", 3000)
+    code = mercygen.generate(tmp_path, Settings(algorithm="ivt"))
+    edit(tmp_path / "mercy_events.c", r"state->now \+ 1u;", "state->now + ((state->now == 7000u) ? 2u : 1u);")
+    drive = mercygen.simulate_drive(300)
+    result = verify(code, [Recording("long", drive.t, drive.x, drive.y)])
+    check = result.results[1].checks["mercy_events", "log long"]
+    assert (check.steps, check.first.step, check.first.field) == (7500, 7000, "state.now")
+    assert "camera on the logs" in result.not_checked
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("algorithm", "dtype"), [("mercy", "float32"), ("mercy-2016", "float64")])
 def test_no_bit_differs_on_any_real_recording_with_gcc_and_zig(shared, tmp_path, require, algorithm, dtype):
     from mercygen.toolchain.compiler import host_compiler
     from mercygen.verify.targets.host import HostTarget

@@ -20,6 +20,7 @@ class Evidence:
     findings: list[str]
     figures: dict[str, int] = field(default_factory=dict)
     deviations: dict[str, list[str]] = field(default_factory=dict)  # the places, by advisory rule
+    not_checked: str | None = None  # what a pass leaves out
 
     @property
     def failure(self) -> str | None:

@@ -3,6 +3,7 @@
 import json
 import operator
 import os
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from mercygen.codegen.c_printer import CPrinter
 from mercygen.codegen.primitives import primitives
 from mercygen.codegen.render import render
 from mercygen.errors import ToolError
+from mercygen.language.loader import MODELS
 from mercygen.language.model import Model
 from mercygen.project.manifest import GeneratedCode
 from mercygen.subset import saturate
@@ -25,6 +28,7 @@ from mercygen.verify.targets.probe import Crash, Frame, ProgramPlayer, own_heade
 SETTING = "MERCYGEN_COVERAGE_CC"
 _NAMES = ("gcc", *(f"gcc-{version}" for version in range(20, 13, -1)))
 _BY_SIGN: dict[str, Callable[..., Any]] = {"div": operator.floordiv, "mod": operator.mod, "abs": abs}
+_NOT_REACHED = "In this model, the stimuli do not reach all of the parts that it takes from mercygen.models:"
 _FLAGS = ("-O0", "--coverage", "-fcondition-coverage", "-Werror=coverage-too-many-conditions")
 
 
@@ -58,13 +62,32 @@ def check_coverage(code: GeneratedCode, model: Model) -> Evidence:
         reached, total = map(int, np.sum([_counts(line)[name] for line in lines], axis=0))
         figures |= {name: total, f"{name}_covered": reached}
         parts.append(f"{label} {reached} of {total}")
-    findings = [
-        f"{source}:{number}: {reached} of {total} {name}: {text[number - 1].strip()}"
-        for number, line in ((line["line_number"], line) for line in lines)
-        for name, (reached, total) in _counts(line).items()
-        if reached < total
-    ]
-    return Evidence("Coverage", model.name, tool, f"Reached: {', '.join(parts)}.", findings, figures)
+    origins = {CPrinter(model.prefix).function_name(each.name): each for each in model.unit.functions}
+    borrowed = set() if source in code.edited() else _library_files(model)
+    findings: list[str] = []
+    in_library: list[str] = []
+    for line in lines:
+        number, origin = line["line_number"], origins.get(line.get("function_name"))
+        where = f"{source}:{number}" + (
+            f", from the function at {origin.file}:{origin.line}" if origin else ""
+        )
+        missed = [
+            f"{done} of {total} {name}" for name, (done, total) in _counts(line).items() if done < total
+        ]
+        if missed:
+            statement = " ".join(re.split(r"(?<=[;{])", "".join(text[number - 1 : number + 4]))[0].split())
+            group = in_library if origin and origin.file in borrowed else findings
+            group.append(f"{where}: {', '.join(missed)}: {statement}")
+    gap = "\n  ".join([_NOT_REACHED, *in_library]) if in_library else None
+    summary = f"Reached: {', '.join(parts)}."
+    return Evidence("Coverage", model.name, tool, summary, findings, figures, not_checked=gap)
+
+
+def _library_files(model: Model) -> set[str]:
+    """The names of mercygen's own models that this one imports. Its author cannot change their guards."""
+    program = model.program
+    own = {path.name for path in program.sources if path.parent != MODELS or path == program.main.path}
+    return {path.name for path in program.sources} - own
 
 
 def _with_primitives(model: Model) -> str:

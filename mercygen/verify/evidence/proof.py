@@ -40,9 +40,10 @@ def check_proof(code: GeneratedCode, model: Model) -> Evidence:
     findings = list(dict.fromkeys(findings + _alarms(program, code, model, "finite_input", split=False)))
     version = run_tool([program, "-version"]).stdout.strip()
     summary = f"Not proved. Alarms: {len(findings)}." if findings else _CLAIM
-    if names := ", ".join(each.name for each in _long_arrays(model)):
-        summary += f" That init sets all of {names} is shown by the stimuli, not by the proof."
-    return Evidence("Proof", model.name, " ".join(["Frama-C", version, *_OPTIONS]), summary, findings)
+    names = ", ".join(each.name for each in _long_arrays(model))
+    gap = f"That init sets all of {names} is shown by the stimuli, not by the proof." if names else None
+    tool = " ".join(["Frama-C", version, *_OPTIONS])
+    return Evidence("Proof", model.name, tool, summary, findings, not_checked=gap)
 
 
 def _long_arrays(model: Model) -> list[Field]:

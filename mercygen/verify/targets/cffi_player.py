@@ -1,14 +1,14 @@
 """A program that plays the script on its standard input. It takes the arguments of `main`."""
 
 import os
+import runpy
 import sys
 
-import cffi
 
-
-def main(library: str, function: str, word_bytes: int, command_words: int, frame_words: int) -> None:
-    ffi, word = cffi.FFI(), f"uint{8 * word_bytes}_t"
-    ffi.cdef(f"uint32_t {function}(const {word} *, uint32_t, {word} *);")
+def main(
+    binding: str, library: str, function: str, word_bytes: int, command_words: int, frame_words: int
+) -> None:
+    ffi, word = runpy.run_path(binding)["ffi"], f"uint{8 * word_bytes}_t"
     script = ffi.from_buffer(f"{word}[]", sys.stdin.buffer.read())
     frame, played, count = ffi.new(f"{word}[]", frame_words), 0, len(script) // command_words
     with os.fdopen(os.dup(1), "wb", 1 << 20) as output:
@@ -22,4 +22,4 @@ def main(library: str, function: str, word_bytes: int, command_words: int, frame
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]), int(sys.argv[5]))
+    main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), int(sys.argv[5]), int(sys.argv[6]))

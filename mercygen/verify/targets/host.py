@@ -7,9 +7,13 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+import cffi
+from cffi.recompiler import make_py_source
+
 from mercygen.backends.native import processor_flags
 from mercygen.language.model import Model
 from mercygen.project.manifest import GeneratedCode
+from mercygen.toolchain.cache import cached
 from mercygen.toolchain.compiler import LIBRARY_SUFFIX
 from mercygen.verify import answers, script
 from mercygen.verify.answers import Answers
@@ -44,5 +48,18 @@ class HostTarget(CompiledTarget):
         flags = self.toolchain.library_flags(self.flags)
         library = self.build(code, probe_files(code, model), flags, LIBRARY_SUFFIX)
         sizes = unit.real.dtype.itemsize, script.command_width(unit), frame.words
-        arguments = Path(__file__).with_name("cffi_player.py"), library, f"{model.prefix}_probe", *sizes
+        function, word = f"{model.prefix}_probe", unit.real.bits.c_type
+        binding = _binding(f"uint32_t {function}(const {word} *, uint32_t, {word} *);")
+        arguments = Path(__file__).with_name("cffi_player.py"), binding, library, function, *sizes
         return ProgramPlayer([sys.executable, "-P", *map(str, arguments)], frame)
+
+
+def _binding(declaration: str) -> Path:
+    """Parsed once, since that would take each player longer than its steps do."""
+
+    def write(path: Path) -> None:
+        ffi = cffi.FFI()
+        ffi.cdef(declaration)
+        make_py_source(ffi, "binding", str(path))
+
+    return cached(["binding", cffi.__version__, declaration], ".py", write)

@@ -83,7 +83,7 @@ def page(results: Sequence[Replay], pictures: bool = True, further: Sequence[Sec
         )
     failed = [result for result in results if not result.passed]
     rows = [
-        (each.name, "passed" if each.passed else "FAILED", f"{each.steps:,}", _listed(each.counts))
+        (each.name, "passed" if each.passed else "FAILED", f"{each.steps:,}", _listed(_all_counts(each)))
         for each in results
     ]
     parts = [Section("Logs", [Table(("Log", "Result", "Steps", "Findings"), rows)]), *required]
@@ -142,6 +142,10 @@ def _pace(result: Replay) -> str:
 def _listed(counts: Mapping[str, int]) -> str:
     names = ((FINDINGS.get(name, name.replace("_", " ").lower()), count) for name, count in counts.items())
     return ", ".join(f"{name} {count:,}" for name, count in names if count) or "none"
+
+
+def _all_counts(result: Replay) -> dict[str, int]:
+    return {**result.counts, "violations": sum(each.violations for each in result.requirements)}
 
 
 def _is_limited(result: Replay, finding: str) -> bool:

@@ -102,7 +102,8 @@ class Playback:
         follower, started = Follower(self._model, "python"), time.thread_time_ns()
         follower.run(inputs, np.arange(len(inputs)) == 0, {})
         batch = (time.thread_time_ns() - started) * self._batch / len(inputs)
-        return batch > min(max(pace.period, pace.tick), self._batch * pace.tick) / 4
+        tick = float(pace.tick)
+        return batch > min(max(pace.period, tick), self._batch * tick) / 4
 
     def _loop(self, link: Link) -> Loop:
         pace, options, plan = self._result.pace, self._job.options, self._plan

@@ -103,10 +103,11 @@ class Emulator:
 
     def __init__(self, image: Image, core: str, caller: str, metered: str, unwatched: str = "") -> None:
         import unicorn
+        from unicorn.unicorn_py3.unicorn import Uc
 
         self.image, self.core, self.caller = image, core, image.functions[caller]
         # With UC_MODE_MCLASS, unicorn would ignore the model.
-        self.machine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        self.machine = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
         self.machine.ctl_set_cpu_model(_cores()[core])
         for address, length in (
             (image.base, len(image.memory)),
@@ -133,6 +134,7 @@ class Emulator:
         """Gives what the function returns."""
         import unicorn
         from unicorn import arm_const as arm
+        from unicorn.unicorn_py3.unicorn import UcError
 
         self.machine.mem_write(_INPUT, data)
         for register, value in (
@@ -145,7 +147,7 @@ class Emulator:
             self.machine.reg_write(register, value)
         try:
             self.machine.emu_start(self.caller.start | 1, _RETURN, timeout=seconds * unicorn.UC_SECOND_SCALE)
-        except unicorn.UcError as error:
+        except UcError as error:
             where = self.image.function_at(self.machine.reg_read(arm.UC_ARM_REG_PC))
             raise EmulationError(f"The {self.core} stopped in {where}: {error}.") from None
         if self.machine.reg_read(arm.UC_ARM_REG_PC) != _RETURN:

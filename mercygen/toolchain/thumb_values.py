@@ -142,7 +142,8 @@ class Machine:
         elif name in _UPWARDS or name in _DOWNWARDS:
             self._transfer_list(instruction)
         elif name in ("cmp", "cmn"):
-            self._arithmetic("sub" if name == "cmp" else "add", *map(self._read, operands), sets_flags=True)
+            first, second = map(self._read, operands)
+            self._arithmetic("sub" if name == "cmp" else "add", first, second, sets_flags=True)
         elif name not in _WRITES_NONE:
             result = self._result(instruction)
             if result is None:

@@ -35,7 +35,7 @@ class Answers:
     def digest(self) -> str:
         found = hashlib.sha256(repr((self.rows.shape, self.runs.shape)).encode())
         for words in (self.rows, self.runs):
-            found.update(np.ascontiguousarray(words))
+            found.update(np.ascontiguousarray(words).data)
         return found.hexdigest()
 
     @property

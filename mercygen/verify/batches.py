@@ -73,7 +73,7 @@ class _Batch:
             )
             for each in stimuli
         ]
-        self.key = (reference_key(self.model), hashlib.sha256(self.script).hexdigest(), about)
+        self.key = (reference_key(self.model), hashlib.sha256(self.script.data).hexdigest(), about)
         self.expectation = self._remembered("reference", lambda: self._reference[1])
 
     def _remembered(self, whose: object, compute: Callable[[], Expectation]) -> Expectation:

@@ -53,7 +53,8 @@ def compare(
     command, returned = Command(rows[row, 0]), _RETURNED
     if command == Command.MACRO:
         returned = f"{model.prefix.upper()}_{list(script.macros(model))[rows[row, 1]]}"
-    found = first_difference(*(_after(model.unit, each, row, returned) for each in (expected, actual)))
+    wanted, given = (_after(model.unit, each, row, returned) for each in (expected, actual))
+    found = first_difference(wanted, given)
     assert found
     return int(wrong.sum()), Mismatch.of(
         stimulus.name, _step(stimulus, rows, row), command.name.lower(), found

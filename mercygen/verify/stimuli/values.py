@@ -59,4 +59,5 @@ def any_values(field: Field, random: np.random.Generator, count: int) -> Array:
     smallest = min(max(float(low), -float(high), 1e-12 if field.type.is_real else 0.5), largest)
     sizes = np.exp(random.uniform(np.log(smallest), np.log(largest), count))
     signs = random.choice([-1, 1], count) if low < 0 < high else -1 if low < 0 else 1
-    return np.clip((sizes * signs).clip(float(low), float(high)).astype(field.type.dtype), low, high)
+    typed: Array = (sizes * signs).clip(float(low), float(high)).astype(field.type.dtype)
+    return typed.clip(low, high)

@@ -1,14 +1,24 @@
-"""A program that plays the script on its standard input. It takes the arguments of `main`."""
+"""A program that plays the script on its standard input. It takes the arguments of `main`.
+
+It starts once for each batch, so it imports next to nothing.
+"""
 
 import os
-import runpy
 import sys
 
 
 def main(
-    binding: str, library: str, function: str, word_bytes: int, command_words: int, frame_words: int
+    cffi_folder: str,
+    binding: str,
+    library: str,
+    function: str,
+    word_bytes: int,
+    command_words: int,
+    frame_words: int,
 ) -> None:
-    ffi, word = runpy.run_path(binding)["ffi"], f"uint{8 * word_bytes}_t"
+    sys.path += [cffi_folder, os.path.dirname(binding)]  # noqa: PTH120
+    ffi = __import__(os.path.basename(binding).removesuffix(".py")).ffi  # noqa: PTH119
+    word = f"uint{8 * word_bytes}_t"
     script = ffi.from_buffer(f"{word}[]", sys.stdin.buffer.read())
     frame, played, count = ffi.new(f"{word}[]", frame_words), 0, len(script) // command_words
     with os.fdopen(os.dup(1), "wb", 1 << 20) as output:
@@ -22,4 +32,5 @@ def main(
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), int(sys.argv[5]), int(sys.argv[6]))
+    cffi_folder, binding, library, function, *sizes = sys.argv[1:]
+    main(cffi_folder, binding, library, function, *map(int, sizes))

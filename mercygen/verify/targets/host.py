@@ -50,8 +50,9 @@ class HostTarget(CompiledTarget):
         sizes = unit.real.dtype.itemsize, script.command_width(unit), frame.words
         function, word = f"{model.prefix}_probe", unit.real.bits.c_type
         binding = _binding(f"uint32_t {function}(const {word} *, uint32_t, {word} *);")
-        arguments = Path(__file__).with_name("cffi_player.py"), binding, library, function, *sizes
-        return ProgramPlayer([sys.executable, "-P", *map(str, arguments)], frame)
+        player, site = Path(__file__).with_name("cffi_player.py"), Path(cffi.__file__).parents[1]
+        arguments = player, site, binding, library, function, *sizes
+        return ProgramPlayer([sys.executable, "-P", "-S", *map(str, arguments)], frame)
 
 
 def _binding(declaration: str) -> Path:

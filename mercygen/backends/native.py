@@ -71,10 +71,7 @@ def kernel(model: Model, template: str, name: str, arguments: str, **context: ob
     key = (model.source_hash, model.prefix, template, tuple(context.items()), name)
     if key not in _functions:
         compiler = host_compiler()
-        # The oldest processor of its kind, so that the cache can be shared between machines.
-        flags = compiler.library_flags(
-            [*(["-mcpu=baseline"] if compiler.is_zig else []), *_FLAGS, *processor_flags()]
-        )
+        flags = compiler.library_flags([*_FLAGS, *compiler.extension_flags(processor_flags())])
 
         def build(output: Path) -> None:
             files = {name.replace(".c", ".inc"): text for name, text in core_files(model).items()}

@@ -27,6 +27,8 @@ from mercygen.toolchain.tools import (
 LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 _GET_ONE = f"Install GCC or Clang, or get zig. {install_hint('targets')}"
 _TRIAL = {"trial.c": "#include <math.h>\n#include <stdint.h>\nint32_t mercygen_trial(void) { return 1; }\n"}
+# zig would aim at this very processor, and it builds its runtime anew for each one that it is told of.
+_ZIG_CC = ("cc", "-mcpu=baseline")
 _NAMES_FILES = re.compile("INCLUDE|INPUT|GROUP|STARTUP")  # in a linker script
 
 Files = Mapping[str, str | bytes]
@@ -87,6 +89,13 @@ class Compiler:
         # Unoptimised, zig would link its own sanitizer runtime.
         return [*(["-fno-sanitize=undefined"] if self.is_zig else []), "-shared", "-fPIC", *flags, "-lm"]
 
+    def extension_flags(self, extensions: Sequence[str]) -> list[str]:
+        """For such as -mavx2. They go straight to zig's Clang, or zig would build its runtime for them."""
+        if not self.is_zig:
+            return list(extensions)
+        features = (f"+{flag.removeprefix('-m')}" for flag in extensions)
+        return [word for feature in features for word in ("-Xclang=-target-feature", f"-Xclang={feature}")]
+
     def _all_it_reads(self, files: Files, flags: Sequence[str]) -> str | None:
         """The preprocessed sources, so every header wherever it lies. None if the build may read more."""
         scripts = {f"-Wl,-T,{name}" for name in files if not _NAMES_FILES.search(str(files[name]))}
@@ -123,9 +132,9 @@ def _version(command: tuple[str, ...]) -> str:
 
 
 def zig() -> Compiler | None:
-    """The compiler of the `targets` extra."""
+    """The compiler of the `targets` extra. Like GCC, it aims at the oldest processor of this one's kind."""
     try:
-        return cross_compiler("zig")[0]
+        return Compiler((locate_in_extra("zig", "ziglang"), *_ZIG_CC))
     except NotInstalled:
         return None
 
@@ -143,12 +152,13 @@ def find_compiler(command: str | None = None) -> Compiler | None:
     words = split_command(command or os.environ.get("CC", ""))
     if not words:
         return _system_compiler(os.environ.get("PATH")) or zig()
-    if words in (["zig"], ["zig", "cc"]) and (found := zig()):
+    is_zig = words in (["zig"], ["zig", "cc"])
+    if is_zig and (found := zig()):
         return found
     program = shutil.which(words[0])
     if program is None:
         raise ToolError(f"The compiler {words[0]!r} was not found. {_GET_ONE}")
-    return Compiler((str(Path(program).absolute()), *(["cc"] if words == ["zig"] else words[1:])))
+    return Compiler((str(Path(program).absolute()), *(_ZIG_CC if is_zig else words[1:])))
 
 
 def host_compiler(command: str | None = None) -> Compiler:

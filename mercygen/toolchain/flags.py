@@ -14,7 +14,7 @@ _PLAIN = re.compile(
     r"""-( O\w* | g\w* | s | w | c | shared | static | pedantic[\w-]* | pthread | std=[\w+]+
          | l(m|ws2_32|winmm) | no(stdlib|startfiles) | m[\w-]+(=[\w.+-]+)? | W[\w=+-]+
          | f[\w-]+ | f(fp-contract|visibility|(no-)?sanitize[\w-]*)=[\w,-]+
-         | Wl,(--gc-sections | --entry=\w+ | -u,\w+) )""",
+         | Xclang=(-target-feature | \+\w+) | Wl,(--gc-sections | --entry=\w+ | -u,\w+) )""",
     re.VERBOSE,
 )
 _PATH_OPTION = re.compile(r"(@|-[ILT]|-isystem|-iquote|-Wl,-T,?|-Wl,--script=|--?specs=|)([^-].*)", re.DOTALL)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from mercygen.backends.native import processor_flags
 from mercygen.toolchain import cache
 from mercygen.toolchain.compiler import LIBRARY_SUFFIX, Compiler, find_compiler, host_compiler, zig
 from mercygen.toolchain.flags import EXACT_FLAGS, reads_other_files, with_absolute_paths
@@ -111,6 +112,20 @@ def test_a_system_compiler_that_does_not_work_is_passed_over(require, tmp_path, 
     assert find_compiler() == zig()
     monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path), path]))
     assert find_compiler().command == (gcc,)
+
+
+@pytest.mark.slow
+def test_zig_builds_its_runtime_once_for_all_that_runs_here(require, tmp_path, monkeypatch):
+    compiler = require(zig(), "zig")
+    monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(tmp_path / "zig"))
+    extensions = compiler.extension_flags(processor_flags())
+    assert not reads_other_files(extensions)
+    source = "#ifdef __AVX2__\n#define VALUE 1\n#else\n#define VALUE 0\n#endif"
+    assert answer(compiler, source, ["-O3", *extensions]) == bool(extensions)
+    for flags in ([], ["-O1"], ["-O2", *EXACT_FLAGS]):
+        assert answer(compiler, source, flags) == 0
+    runtimes = [path for path in Path("zig").rglob("*compiler_rt.*") if path.suffix in (".a", ".lib")]
+    assert len(runtimes) == 1
 
 
 def test_the_package_digest_follows_a_file_in_any_folder(tmp_path):

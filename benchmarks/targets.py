@@ -1,6 +1,6 @@
 """The cost on each bare-metal target. With `--mutants`, how many faults in the C `verify` finds instead.
 
-The mutants take about five minutes. Name algorithms, or `events`, to measure only those.
+The mutants take about ten minutes. Name algorithms, or `events`, to measure only those.
 """
 
 import re

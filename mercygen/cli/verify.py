@@ -1,5 +1,6 @@
 """`mercygen verify`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -52,7 +53,7 @@ def command(
 
     from mercygen.errors import ToolError
     from mercygen.files import check_outputs
-    from mercygen.logs import find_logs, load_recordings
+    from mercygen.logs import Recording, find_logs, load_recordings
     from mercygen.project.manifest import open_code
     from mercygen.project.provenance import provenance
     from mercygen.report.failure import reporting
@@ -72,18 +73,22 @@ def command(
         check_outputs([json, junit, html], [*paths, *code.paths(), *settings.files])
         flags = split_command(cflags)
         selection = select_targets(target or [], settings, flags)
-        recordings = []
-        for path in paths:
-            trace, found = load_recordings(path, settings, unit=code.model.unit)
-            show_blocks([trace.describe()])
-            recordings += found
+        recordings: list[Recording] = []
+
+        def read_logs() -> Iterator[Recording]:
+            """While the compilers run."""
+            for path in paths:
+                trace, found = load_recordings(path, settings, unit=code.model.unit)
+                show_blocks([trace.describe()])
+                recordings.extend(found)
+                yield from found
 
         # A forked copy of this process would inherit the locks of the log reader's threads.
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) if workers > 1 else None
         with pool or nullcontext(), progress_bar() as progress:
             verification = verify(
                 code,
-                recordings,
+                read_logs(),
                 cflags=flags,
                 compiler=cc,
                 targets=selection.targets,

@@ -71,7 +71,7 @@ def verify(
         workers = executor or stack.enter_context(ThreadPoolExecutor(min(os.cpu_count() or 1, 8)))
         run = _Run(verification, host, workers, progress)
         stack.callback(run.cancel)
-        run.all(list(recordings), evidence)
+        run.all(recordings, evidence)
     return verification
 
 
@@ -98,7 +98,7 @@ class _Run:
         for job in self.jobs:
             job.cancel()
 
-    def all(self, recordings: Sequence[Recording], evidence: bool) -> None:
+    def all(self, recordings: Iterable[Recording], evidence: bool) -> None:
         verification, subjects, main = self.verification, self.subjects, self.subjects[self.code.model.prefix]
         targets = [result.target for result in verification.results]
         builds = {
@@ -106,7 +106,7 @@ class _Run:
         }
         making = {key: self.submit(_stimuli, each, self.host.toolchain) for key, each in subjects.items()}
         exports = self.submit(_exports, main, self.host)
-        batches = list(logs.batches(self.code.models, recordings))
+        batches = list(logs.batches(self.code.models, list(recordings)))  # they may be read only now
         players = {
             key: [(target, self.wait("Building", job)) for target, job in zip(targets, jobs, strict=True)]
             for key, jobs in builds.items()
@@ -145,7 +145,7 @@ class _Run:
                 verification.evidence.append(self.wait(name, checker))
             except NotInstalled as error:
                 verification.not_run[name] = str(error)
-        self._name_the_gaps(no_lanes, stimuli, bool(recordings))
+        self._name_the_gaps(no_lanes, stimuli, bool(batches))
 
     def _enter(self, prefix: str, judgement: Judgement) -> None:
         verification, name = self.verification, self.subjects[prefix].model.name

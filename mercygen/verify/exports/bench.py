@@ -96,6 +96,12 @@ class Bench:
         self.compiler.run([*units, *objects, *self.flags, *_LENIENT, *flags, "-lm", "-o", output], folder)
         return folder / output
 
+    def build_quickly(self, files: Mapping[str, str | bytes], models: Sequence[Model]) -> Path:
+        """Unoptimised and through the cache, for the checks that every `verify` has."""
+        cores = self.read(model.prefix + suffix for model in models for suffix in (".h", ".c"))
+        level = "-O1" if self.compiler.is_zig else "-O0"  # at -O0, zig would build another runtime
+        return self.compiler.build({**cores, **files}, [*self.flags, *_LENIENT, level, "-lm"], ".exe")
+
     def _object(self, model: Model) -> Path:
         with self._locks[model.prefix]:
             if model.prefix not in self._objects:

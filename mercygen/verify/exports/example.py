@@ -19,7 +19,9 @@ def check(bench: Bench) -> Iterator[ExportCheck]:
     name, models = f"{model.prefix}_example.c", [model, events] if events else [model]
 
     def run() -> int:
-        program = bench.build(bench.read([name, *(f"{each.prefix}_self_test.c" for each in models)]), models)
+        program = bench.build_quickly(
+            bench.read([name, *(f"{each.prefix}_self_test.c" for each in models)]), models
+        )
         given, expected = gaze_example.lines(model, events) if events else _lines(model)
         printed = output_of([program], stdin="\n".join(given).encode()).decode(errors="replace")
         pairs = zip_longest(printed.splitlines(), ["Self-test passed.", *expected])

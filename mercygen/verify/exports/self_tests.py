@@ -24,7 +24,7 @@ def _run(bench: Bench, model: Model, name: str) -> int:
     like: Columns = {"passed": np.zeros(len(faults) + 1, np.uint8), "steps": given["fault"]}
     driver = render("drivers/self_test.c.j2", model, given=given, answers=like, faults=faults)
     files: dict[str, str | bytes] = {"self-test.inc": bench.read([name])[name], "the-driver.c": driver}
-    sound, *spoiled = answers_of([bench.build(files, [model])], given, like)
+    sound, *spoiled = answers_of([bench.build_quickly(files, [model])], given, like)
     if not sound["passed"]:
         raise Finding(f"It fails on {model.prefix}.c.")
     for (place, when), answer in zip(faults, spoiled, strict=True):

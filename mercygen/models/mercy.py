@@ -31,19 +31,22 @@ def _gain(seconds: float) -> float:
 # The network was fitted with this value of the parameter.
 USUAL_SPREAD_FACTOR = 1.3
 
-# Time constants of 0.15, 0.2, 1, 2 and 8 seconds.
+# Time constants of 0.15, 0.2, 2 and 8 seconds.
 RECENT_GAIN = Real(_gain(0.15))
 DRIFT_GAIN = Real(_gain(0.2))
-USUAL_GAIN = Real(_gain(1.0))
 CENTRE_GAIN = Real(_gain(2.0))
 DROPOUT_GAIN = Real(_gain(8.0))
-# The longest memory, in steps for each second of the window.
-LONG_STEPS = Real(3.0 * RATE)
+# For the usual speed, a move counts as at most this many times that.
+MAX_RISE = Real(16.0)
+# The longest memory, in windows.
+LONG_WINDOWS = Real(3.0)
+# A window holds fewer moves where samples repeat. This is how far their share counts.
+REPEAT_DISCOUNT = Real(0.8)
 
 # Saccades pull on the fixation mean too, less this share, so that it rises when every move looks like one.
 SACCADE_DISCOUNT = Real(0.6)
-# A move of this many saccade means counts half. Further out it counts ever less, as it may be no eye's.
-DOUBTFUL_SACCADE = Real(3.5)
+# A move of this many saccade means counts a quarter. Further out it counts ever less, as it may be no eye's.
+DOUBTFUL_SACCADE = Real(8.0)
 # Nothing is learnt from a move of this many boundaries.
 OUTLIER_RATIO = Real(60.0)
 # The share of speeds above the high speed, softly counted.
@@ -61,11 +64,16 @@ START_REPEAT_SHARE = Real(0.3)
 START_DROPOUT_RATE = Real(0.08)
 # After a start, the status is warming up for one second of moves.
 WARM_UP_MOVES = Real(1.0 * RATE)
-# When the usual speed is this many times off the settled one, the classes describe some other signal.
-MAX_MISFIT = Real(20.0)
+# A usual speed that is 8 times off the settled one pulls this hard. It is some other signal's.
+MAX_PULL = Real(2.0 * 7.0 / 9.0)
+# The classes learn nothing from it. If it looks around like an eye for three seconds, they start again.
+MAX_MISFIT = Real(round(3.0 * RATE))
 
 # No eye stays within a few usual moves of one point for ten seconds. Noise and dither do.
 MAX_DWELL = Real(round(10.0 * RATE))
+# Few do for three seconds, so learning stops there. One that moved on within a second is looking around.
+DOUBTFUL_DWELL = Real(3.0 * RATE)
+LIVELY_DWELL = Real(1.0 * RATE)
 DWELL_RADIUS = Real(6.0)
 # Wider, so that a rare peak of the noise does not pass for the eye's return.
 RETURN_RADIUS = Real(10.0)
@@ -124,12 +132,12 @@ class State:
         "Robust variance of saccade speeds.", unit=VARIANCE, range=VARIANCES, estimate=True
     )
     saccade_weight: Real = field("Share of saccades among the moves.", range=SHARES, estimate=True)
-    age: Real = field("Moves since the start, up to three windows.", unit="step", range=(0.0, 1801.0 * RATE))
+    age: Real = field("Moves since the start, up to the longest memory.", unit="step", range=(0.0, 1801.0 * RATE))
 
     recent_speed: Real = field("Mean of the last few speeds, each capped.", unit=SPEED, range=SPEEDS)
-    usual_speed: Real = field("Middle of all speeds over a second.", unit=SPEED, range=MEANS)
-    settled_speed: Real = field("Middle of all speeds over three windows.", unit=SPEED, range=MEANS)
-    high_speed: Real = field("What few speeds exceed, over three windows.", unit=SPEED, range=MEANS)
+    usual_speed: Real = field("Geometric mean of the last 16 speeds.", unit=SPEED, range=MEANS)
+    settled_speed: Real = field("Middle of all speeds in the long run.", unit=SPEED, range=MEANS)
+    high_speed: Real = field("What few speeds exceed, in the long run.", unit=SPEED, range=MEANS)
     persistence: Real = field(
         "Above 0 where fixations keep their direction, as in pursuit; below 0 where they jitter.",
         range=(-1.0, 1.0),
@@ -138,6 +146,7 @@ class State:
     dropout_rate: Real = field("How often the tracker loses the eye.", unit="1/s", range=(0.0, 2.0 * RATE))
 
     patience: Real = field("How much longer repeats pass for a steady eye.", unit="s", range=(-1.0, 660.0))
+    misfit: Real = field("How long the classes have not fitted an eye.", unit="step", range=(0.0, MAX_MISFIT))
     dwell: Real = field("How long the gaze has been near one point.", unit="step", range=(0.0, MAX_DWELL))
     offset_x: Real = field("Horizontal distance from that point.", unit="gaze", range=OFFSETS)
     offset_y: Real = field("Vertical distance from that point.", unit="gaze", range=OFFSETS)
@@ -151,7 +160,6 @@ class State:
     drift_x: Real = field("Horizontal mean of the last few moves, each capped.", unit=SPEED, range=MOVES)
     drift_y: Real = field("Vertical mean of the last few moves, each capped.", unit=SPEED, range=MOVES)
     has_last: bool = field("Whether the previous sample was usable.")
-    has_started: bool = field("Whether the classes describe an eye. If not, its next move starts them.")
 
 
 @struct
@@ -205,7 +213,7 @@ def grown(level: Real, growth: Real) -> Real:
 
 def pull(speed: Real, level: Real) -> Real:
     """Near the level, by what share the speed exceeds it. It never goes beyond 2 either way."""
-    return 2.0 - 4.0 * below(speed, level)
+    return 2.0 - 4.0 / (1.0 + speed / level)
 
 
 def class_boundary(state: State) -> Real:
@@ -252,7 +260,9 @@ def watch_repeats(state: State, params: Params, move: Move) -> None:
     """A repeat is a steady eye on a coarse tracker, until it has gone on for too long."""
     if move.speed >= MIN_MOVE:
         state.patience = allowed_stillness(state, params)
-        state.usual_speed = grown(state.usual_speed, USUAL_GAIN * pull(move.speed, state.usual_speed))
+        # A sixteenth of the way, in logarithms, so that it crosses any scale within seconds.
+        factor = sqrt(sqrt(sqrt(sqrt(min(move.speed / state.usual_speed, MAX_RISE)))))
+        state.usual_speed = min(factor * state.usual_speed + FLOOR, MAX_MEAN)
     elif state.patience > 0.0:
         state.patience -= 1.0 / RATE
     else:
@@ -275,12 +285,6 @@ def watch_dwell(state: State, move: Move) -> None:
         state.dwell = Real(0.0)
 
 
-def fits(state: State) -> bool:
-    """Whether the classes describe the signal of the last second."""
-    ratio = state.usual_speed / state.settled_speed
-    return state.has_started and ratio < MAX_MISFIT and ratio > 1.0 / MAX_MISFIT
-
-
 def start(state: State, speed: Real) -> None:
     """Forget the classes, and take this speed as typical of a fixation."""
     mean = speed + FLOOR
@@ -298,12 +302,11 @@ def start(state: State, speed: Real) -> None:
     state.settled_speed = mean
     state.high_speed = START_HIGH_RATIO * mean
     state.persistence = Real(0.0)
-    state.dropout_rate = START_DROPOUT_RATE
     state.offset_x = Real(0.0)
     state.offset_y = Real(0.0)
     state.drift_x = Real(0.0)
     state.drift_y = Real(0.0)
-    state.has_started = True
+    state.misfit = Real(0.0)
 
 
 def read_cues(state: State, move: Move, boundary: Real, cues: Cues) -> None:
@@ -344,8 +347,8 @@ def learn_classes(state: State, speed: Real, saccade: Real, long_gain: Real, win
     state.fixation_mean = grown(fixation_mean, fixation_gain * pull(speed, fixation_mean))
 
     # The rarer saccades are, the more each counts, so that their class forgets in a fixed time.
-    wildness = min(speed / (DOUBTFUL_SACCADE * saccade_mean), OUTLIER_RATIO)
-    saccade_gain = saccade / ((1.0 + wildness * wildness) * (0.7 * weight / gain + START_MOVES))
+    trust = below(speed, DOUBTFUL_SACCADE * saccade_mean)
+    saccade_gain = saccade * trust * trust / (0.55 * weight / gain + 4.0)
     excess = pull(speed, saccade_mean)
     deviation = excess * saccade_mean
     variance = blend(state.saccade_variance, deviation * deviation, saccade_gain)
@@ -354,33 +357,43 @@ def learn_classes(state: State, speed: Real, saccade: Real, long_gain: Real, win
     state.saccade_mean = grown(saccade_mean, saccade_gain * excess + homing)
 
 
+def learn_levels(state: State, move: Move, fixation: Real, long_gain: Real, window_gain: Real) -> None:
+    """What the network is told of the tracker, besides the classes."""
+    cosine = move.along / (move.last_speed + FLOOR)
+    gain = fixation * (0.5 * long_gain + 0.8 * window_gain)
+    state.persistence = within_one(on_grid(blend(state.persistence, cosine, gain)))
+    state.settled_speed = grown(state.settled_speed, long_gain * pull(move.speed, state.settled_speed))
+    higher = (1.0 - HIGH_SHARE) - below(move.speed, state.high_speed)
+    state.high_speed = grown(state.high_speed, 3.5 * long_gain * higher)
+
+
 def learn(state: State, params: Params, move: Move, boundary: Real) -> None:
-    """Learn from a move or a repeat. A repeat says nothing of the scale, so the classes ignore it."""
-    speed = move.speed
-    ratio = speed / boundary
+    """Learn from a move or a repeat. The classes learn only from what is likely to be an eye's move."""
+    ratio = move.speed / boundary
     cap = 1.0 / (1.0 + ratio)
+    window = params.window * RATE * (1.0 - REPEAT_DISCOUNT * state.repeat_share)
+    window_gain = 1.0 / (window + 2.0 * START_MOVES)
     # At first each average weighs all moves alike. With age it comes to forget at a steady pace.
     long_gain = 1.0 / (state.age + START_MOVES)
-    window_gain = 1.0 / (params.window * RATE + 2.0 * START_MOVES)
-    repeat = SHARE_FLOOR if speed >= MIN_MOVE else Real(1.0)
+    repeat = SHARE_FLOOR if move.speed >= MIN_MOVE else Real(1.0)
 
-    state.recent_speed = blend(state.recent_speed, cap * speed + FLOOR, RECENT_GAIN)
+    state.recent_speed = blend(state.recent_speed, cap * move.speed + FLOOR, RECENT_GAIN)
     state.drift_x = on_grid(blend(state.drift_x, cap * move.dx, DRIFT_GAIN))
     state.drift_y = on_grid(blend(state.drift_y, cap * move.dy, DRIFT_GAIN))
     state.repeat_share = min(blend(state.repeat_share, repeat, long_gain + 2.0 * window_gain), Real(1.0))
 
-    if speed >= MIN_MOVE and ratio < OUTLIER_RATIO:
-        square = ratio * ratio
-        fixation = 1.0 / (1.0 + square * square)
-        learn_classes(state, speed, 1.0 - fixation, long_gain, window_gain)
-
-        cosine = move.along / (move.last_speed + FLOOR)
-        gain = fixation * (0.5 * long_gain + 0.8 * window_gain)
-        state.persistence = within_one(on_grid(blend(state.persistence, cosine, gain)))
-        state.settled_speed = grown(state.settled_speed, long_gain * pull(speed, state.settled_speed))
-        higher = (1.0 - HIGH_SHARE) - below(speed, state.high_speed)
-        state.high_speed = grown(state.high_speed, 3.5 * long_gain * higher)
-        state.age = min(state.age + 1.0, params.window * LONG_STEPS)
+    if state.dwell >= DOUBTFUL_DWELL:
+        state.misfit = Real(0.0)
+    elif abs(pull(state.usual_speed, state.settled_speed)) < MAX_PULL:
+        state.misfit = Real(0.0)
+        if move.speed >= MIN_MOVE and ratio < OUTLIER_RATIO:
+            square = ratio * ratio
+            fixation = 1.0 / (1.0 + square * square)
+            learn_classes(state, move.speed, 1.0 - fixation, long_gain, window_gain)
+            learn_levels(state, move, fixation, long_gain, window_gain)
+            state.age = min(state.age + 1.0, LONG_WINDOWS * window)
+    elif state.dwell < LIVELY_DWELL:
+        state.misfit = min(state.misfit + 1.0, MAX_MISFIT)
 
 
 def classify(state: State, params: Params, move: Move, cues: Cues, out: Output) -> None:
@@ -389,27 +402,26 @@ def classify(state: State, params: Params, move: Move, cues: Cues, out: Output) 
         watch_repeats(state, params, move)
     if state.has_last and move.status != STATUS_FROZEN:
         watch_dwell(state, move)
-    if move.status == STATUS_OK:
-        if state.dwell >= MAX_DWELL:
-            # What was learnt while it still passed for an eye is void too.
-            move.status = STATUS_IMPLAUSIBLE
-            state.has_started = False
-        elif move.speed >= MIN_MOVE and not fits(state):
-            start(state, move.speed)
+    if move.status == STATUS_OK and state.dwell >= MAX_DWELL:
+        move.status = STATUS_IMPLAUSIBLE
 
     boundary = class_boundary(state)
     read_cues(state, move, boundary, cues)
-    factor = threshold_factor(cues) * (params.spread_factor / USUAL_SPREAD_FACTOR)
+    factor = threshold_factor(cues) * params.spread_factor / USUAL_SPREAD_FACTOR
     out.threshold = min(factor * boundary, MAX_DISTANCE)
     out.label = NO_DECISION
     out.status = move.status
     out.speed = Real(0.0)
 
     if move.status == STATUS_OK:
+        if state.misfit < MAX_MISFIT:
+            learn(state, params, move, boundary)
+        elif move.speed >= MIN_MOVE:
+            start(state, move.speed)
+            out.threshold = min(2.0 * move.speed, MAX_DISTANCE)
         out.label = SACCADE if move.speed >= out.threshold else FIXATION
         out.status = STATUS_WARMING_UP if state.age < WARM_UP_MOVES else STATUS_OK
         out.speed = move.speed
-        learn(state, params, move, boundary)
     state.earlier_dx = state.last_dx
     state.earlier_dy = state.last_dy
     state.last_dx = move.dx
@@ -419,8 +431,9 @@ def classify(state: State, params: Params, move: Move, cues: Cues, out: Output) 
 def init(state: State, params: Params) -> None:
     """Know nothing of the tracker. The first move will start the classes."""
     start(state, Real(1.0))
-    state.has_started = False
+    state.misfit = MAX_MISFIT
     state.repeat_share = START_REPEAT_SHARE
+    state.dropout_rate = START_DROPOUT_RATE
     state.patience = allowed_stillness(state, params)
     state.dwell = Real(0.0)
     state.last_x = Real(0.0)

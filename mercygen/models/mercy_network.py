@@ -10,8 +10,10 @@ def fast_share(rate: float) -> float:
 
 
 UNITS = len(OUTPUT)
-# Each unit's bias at this rate.
-BIAS = table(Real, [bias + fast_share(RATE) * more for bias, more in zip(BIASES, FAST_BIASES, strict=True)])
+# For each unit: its bias at this rate, a weight for each cue, and what it adds to the base.
+WEIGHTS = table(
+    Real, [[BIASES[at] + fast_share(RATE) * FAST_BIASES[at], *HIDDEN[at], OUTPUT[at]] for at in range(UNITS)]
+)
 # Whatever the cues are, the factor stays between the fourth powers of these: 0.06 and 10.5.
 MIN_ROOT = Real(0.5)
 MAX_ROOT = Real(1.8)
@@ -41,21 +43,21 @@ def threshold_factor(cues: Cues) -> Real:
     root = BASE
     for unit in range(UNITS):
         # Written out, because a loop over the cues would double the instructions.
-        level = BIAS[unit]
-        level += HIDDEN[unit][0] * cues.last
-        level += HIDDEN[unit][1] * cues.along
-        level += HIDDEN[unit][2] * cues.across
-        level += HIDDEN[unit][3] * cues.earlier
-        level += HIDDEN[unit][4] * cues.drift
-        level += HIDDEN[unit][5] * cues.recent
-        level += HIDDEN[unit][6] * cues.settled
-        level += HIDDEN[unit][7] * cues.high
-        level += HIDDEN[unit][8] * cues.saccades
-        level += HIDDEN[unit][9] * cues.persistence
-        level += HIDDEN[unit][10] * cues.repeats
-        level += HIDDEN[unit][11] * cues.dropouts
-        level += HIDDEN[unit][12] * cues.youth
+        level = WEIGHTS[unit][0]
+        level += WEIGHTS[unit][1] * cues.last
+        level += WEIGHTS[unit][2] * cues.along
+        level += WEIGHTS[unit][3] * cues.across
+        level += WEIGHTS[unit][4] * cues.earlier
+        level += WEIGHTS[unit][5] * cues.drift
+        level += WEIGHTS[unit][6] * cues.recent
+        level += WEIGHTS[unit][7] * cues.settled
+        level += WEIGHTS[unit][8] * cues.high
+        level += WEIGHTS[unit][9] * cues.saccades
+        level += WEIGHTS[unit][10] * cues.persistence
+        level += WEIGHTS[unit][11] * cues.repeats
+        level += WEIGHTS[unit][12] * cues.dropouts
+        level += WEIGHTS[unit][13] * cues.youth
         # Twice the level if it is positive, and otherwise 0, with no branch.
-        root += OUTPUT[unit] * (level + abs(level))
+        root += WEIGHTS[unit][14] * (level + abs(level))
     root = min(max(root, MIN_ROOT), MAX_ROOT)
     return (root * root) * (root * root)

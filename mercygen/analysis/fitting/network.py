@@ -59,15 +59,15 @@ class Network:
         return (
             f'"""The weights of `mercy`, written by `mercygen refit --seed {seed}`. '
             'docs/mercy.md names the data."""\n\n'
-            "from mercygen.subset import Real, table\n\n"
+            "from mercygen.subset import Real\n\n"
             "# fmt: off\n"
             "# For each unit: its bias, and what a fast rate adds to that.\n"
             f"BIASES = [{row(self.hidden[:, 0])}]\n"
             f"FAST_BIASES = [{row(self.hidden[:, 1])}]\n"
             "# For each unit, a weight for each cue.\n"
-            f"HIDDEN = table(Real, [\n{hidden}])\n"
+            f"HIDDEN = [\n{hidden}]\n"
             "# What each unit adds to the base.\n"
-            f"OUTPUT = table(Real, [{row(self.output)}])\n"
+            f"OUTPUT = [{row(self.output)}]\n"
             f"BASE = Real({self.base:.{DIGITS}f})\n"
         )
 

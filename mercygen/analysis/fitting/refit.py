@@ -24,7 +24,7 @@ _SIMULATED_SEED = 1000  # far from the drives of the demo and the tests
 
 
 @dataclass(frozen=True)
-class Observed:
+class CueRecord:
     """What `mercy` made of one recording. None of it depends on the weights."""
 
     gaze: GazeSet
@@ -81,7 +81,7 @@ def refit(
     return Refit(networks[None], {each.name: scores(each) for each in scored})
 
 
-def observe(sets: Sequence[GazeSet]) -> Iterator[Observed]:
+def observe(sets: Sequence[GazeSet]) -> Iterator[CueRecord]:
     """Run the real model. A person has one fold, in every set that was made from their recordings."""
     people = sorted({(gaze.source, person) for gaze in sets for person in gaze.people})
     folds = {person: number % FOLDS for number, person in enumerate(people)}
@@ -96,13 +96,13 @@ def observe(sets: Sequence[GazeSet]) -> Iterator[Observed]:
                 ]
             )
             boundary = found.threshold / IN_USE.factor(cues)
-            yield Observed(
+            yield CueRecord(
                 gaze, folds[gaze.source, person], cues, found.columns["gaze.speed"] / boundary, truth
             )
 
 
-def fit(observed: Sequence[Observed], random: Generator, steps: int = STEPS) -> Network:
-    by_set: dict[str, list[Observed]] = {}
+def fit(observed: Sequence[CueRecord], random: Generator, steps: int = STEPS) -> Network:
+    by_set: dict[str, list[CueRecord]] = {}
     for each in observed:
         by_set.setdefault(each.gaze.name, []).append(each)
     total = sum(own[0].gaze.weight for own in by_set.values())

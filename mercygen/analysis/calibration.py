@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mercygen.analysis.bmm.mixture import Mixture, Reals, speeds
 from mercygen.errors import InputError
+from mercygen.logs import Recording
 from mercygen.project.settings import Settings
 
 ALGORITHM = "mercy-2016"
@@ -45,6 +46,10 @@ class Calibration:
             settings = replace(settings, algorithm=ALGORITHM, model=None, parameters={}, options={})
         rounded = {name: float(f"{value:.5g}") for name, value in self.mixture.as_initial_values().items()}
         return replace(settings, parameters=settings.parameters | rounded)
+
+
+def positions(recordings: Iterable[Recording]) -> list[tuple[Reals, Reals]]:
+    return [(each.x, each.y) for each in recordings]
 
 
 def calibrate(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
-from math import nan
+from math import isnan, nan
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 from mercygen.analysis.bmm.mixture import speeds
 from mercygen.classifier import Classifier
 from mercygen.errors import InputError
-from mercygen.logs import find_logs, load_recordings
+from mercygen.language.gaze import has_gaze, label_field
+from mercygen.logs import Recording, find_logs, load_recordings
 from mercygen.logs.trace import Flags, Indices, Labels, Reals
 from mercygen.models.labels import FIXATION, SACCADE
+from mercygen.project.models import load_model
 from mercygen.project.settings import Settings
 
 # x, y and the true labels of one recording, at the model's rate.
@@ -88,11 +90,20 @@ def compare(truth: ArrayLike, label: ArrayLike) -> Score:
     )
 
 
-def score(recordings: Sequence[Labelled], classifier: Classifier) -> Score:
-    """The pooled score, with a cold start for each recording."""
-    results = classifier.classify_many((x, y) for x, y, _ in recordings)
-    pairs = zip(recordings, results, strict=True)
-    return sum((compare(truth, result.label) for (_, _, truth), result in pairs), Score())
+def score(recordings: Sequence[Labelled] | Sequence[Recording], classifier: Classifier) -> Score:
+    """The pooled score, with a cold start for each recording. A `Recording` brings any further inputs."""
+    given = [
+        (each.by_name(), each.label) if isinstance(each, Recording) else (each[:2], each[2])
+        for each in recordings
+    ]
+    pairs = zip(given, classifier.classify_many(inputs for inputs, _ in given), strict=True)
+    return sum((compare(truth, result.label) for (_, truth), result in pairs if truth is not None), Score())
+
+
+def score_fixed(recordings: Sequence[Labelled], threshold: float) -> Score:
+    """The pooled score of one speed threshold."""
+    labels = (np.where(speeds(x, y) >= threshold, SACCADE, FIXATION) for x, y, _ in recordings)
+    return sum((compare(each[2], label) for each, label in zip(recordings, labels, strict=True)), Score())
 
 
 def best_fixed_threshold(recordings: Sequence[Labelled]) -> tuple[float, float]:
@@ -124,17 +135,49 @@ def find_sets(paths: Iterable[Path]) -> dict[str, list[Path]]:
 
 
 def load_labelled(files: Iterable[Path], settings: Settings) -> list[Labelled]:
-    """The recordings of these logs at the model's rate. Every log must have labels."""
-    recordings: list[Labelled] = []
+    """The gaze and labels of these logs at the model's rate."""
+    return as_labelled(read_labelled(files, settings))
+
+
+def read_labelled(files: Iterable[Path], settings: Settings) -> list[Recording]:
+    """With every input of the settings' model. Each log must have labels."""
+    recordings: list[Recording] = []
     for file in files:
-        trace, parts = load_recordings(file, settings)
-        if trace.label is None or not trace.label.any():
-            raise InputError(
-                f"{file} has no labels to score against. It needs a column that says fixation or saccade; "
-                "name it with --label."
-            )
-        recordings += [(part.x, part.y, part.label) for part in parts if part.label is not None]
+        _, parts = load_recordings(file, settings)
+        if not has_labels(parts):
+            raise InputError(no_labels(file))
+        recordings += parts
     return recordings
+
+
+def as_labelled(recordings: Iterable[Recording]) -> list[Labelled]:
+    return [(each.x, each.y, each.label) for each in recordings if each.label is not None]
+
+
+def has_labels(recordings: Iterable[Recording]) -> bool:
+    return any(each.label is not None and each.label.any() for each in recordings)
+
+
+def no_labels(file: Path) -> str:
+    return (
+        f"{file} has no labels to score against. It needs a column that says fixation or saccade; "
+        "name it with --label. Labels that mercygen itself wrote never count as the truth."
+    )
+
+
+def require_gaze(settings: Settings, command: str) -> None:
+    """The built-in algorithms all label gaze. A user's model may do anything."""
+    if settings.model is None:
+        return
+    unit = load_model(settings).unit
+    if not (has_gaze(unit) and label_field(unit)):
+        lack = "has no output `label`" if has_gaze(unit) else "takes no gaze (the inputs x, y and valid)"
+        raise InputError(f"`{command}` is for models that label gaze, and {settings.model} {lack}.")
+
+
+def figure(value: float) -> str:
+    """A measure, for a table."""
+    return "-" if isnan(value) else f"{value:.3f}"
 
 
 def _ratio(part: int, whole: int) -> float:

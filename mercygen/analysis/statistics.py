@@ -1,7 +1,7 @@
 """The tests of section 4.2 of the MERCY paper. Every value that they take is one subject."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -22,7 +22,7 @@ class Comparison:
     second: str
     z: float
     p: float  # two-sided
-    adjusted_p: float  # by Holm's method, for all pairs of groups
+    adjusted_p: float  # by Holm's method, for all pairs of groups, and all measures of events
     least_p: float  # that groups of these sizes can reach
     hedges_g: float
     hedges_g_95: tuple[float, float]
@@ -54,7 +54,12 @@ def hedges_g(first: Reals, second: Reals) -> tuple[float, tuple[float, float]]:
 
 def compare_groups(groups: Mapping[str, Reals]) -> list[Comparison]:
     """Wilcoxon's rank-sum test and Hedges' g for each pair of groups."""
-    pairs = [_compare(*first, *second) for first, second in combinations(groups.items(), 2)]
+    return holm([_compare(*first, *second) for first, second in combinations(groups.items(), 2)])
+
+
+def holm(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """The same comparisons, with each p adjusted for all of them."""
+    pairs = list(comparisons)
     adjusted = 0.0
     for rank, index in enumerate(np.argsort([pair.p for pair in pairs])):
         adjusted = min(max(adjusted, (len(pairs) - rank) * pairs[index].p), 1.0)

@@ -20,6 +20,7 @@ def study_page(study: Study, alpha: float = 0.05, pictures: bool = True) -> Page
     sections = [Section("Threshold by group", by_group)]
     if study.tasks:
         sections.append(Section("Threshold by task", _spread("Task", study.tasks, pictures)))
+    sections.append(Section("Fixations and saccades", _events(study, pictures)))
     if pictures:
         sections.append(Section("Threshold over time", [_curves(study)]))
     sections.append(Section("The mixture", [_parameters(study)]))
@@ -29,11 +30,14 @@ def study_page(study: Study, alpha: float = 0.05, pictures: bool = True) -> Page
 def _verdict(study: Study, alpha: float) -> str:
     hours = sum(subject.seconds for subject in study.subjects) / 3600
     sentences = [f"Subjects: {len(study.subjects)}, with {hours:.3g} hours of classified gaze."]
-    for pair in study.comparisons:
+    compared = {"threshold": study.comparisons} | {
+        _words(name): each.comparisons for name, each in study.measures.items()
+    }
+    for name, pair in ((name, pair) for name, pairs in compared.items() for pair in pairs):
         if pair.adjusted_p < alpha:
             higher, lower = (pair.first, pair.second) if pair.z > 0 else (pair.second, pair.first)
             sentences.append(
-                f"The threshold is higher in {higher!r} than in {lower!r} "
+                f"The {name} is higher in {higher!r} than in {lower!r} "
                 f"(p = {pair.adjusted_p:.2g}, g = {abs(pair.hedges_g):.2f})."
             )
     if not study.comparisons:
@@ -46,6 +50,47 @@ def _verdict(study: Study, alpha: float) -> str:
         if pair.least_p >= alpha
     ]
     return " ".join(sentences)
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _events(study: Study, pictures: bool) -> list[Block]:
+    measures = {f"{_words(name)} ({each.unit})": each for name, each in study.measures.items()}
+    blocks: list[Block] = [_medians("Group", {name: each.groups for name, each in measures.items()})]
+    if study.comparisons:
+        rows = [
+            [
+                _words(name),
+                pair.first,
+                pair.second,
+                f"{pair.p:.2g}",
+                f"{pair.adjusted_p:.2g}",
+                f"{pair.hedges_g:.2f}",
+            ]
+            for name, each in study.measures.items()
+            for pair in each.comparisons
+        ]
+        caption = "Tested as the threshold is. Holm's correction covers the whole table."
+        blocks.append(Table(["Measure", "Group", "Against", "p", "Holm's p", "Hedges' g"], rows, caption))
+    if study.tasks:
+        blocks.append(_medians("Task", {name: each.tasks for name, each in measures.items()}))
+    if pictures:
+        for name, each in measures.items():
+            if groups := {group: values for group, values in each.groups.items() if values}:
+                blocks.append(_boxes(groups, name))
+    return blocks
+
+
+def _medians(kind: str, measures: Mapping[str, Mapping[str, Sequence[float]]]) -> Table:
+    rows = [
+        [measure, name, str(len(values)), *map(_number, np.percentile(values, [25, 50, 75]))]
+        for measure, own in measures.items()
+        for name, values in own.items()
+        if values
+    ]
+    return Table(["Measure", kind, "Subjects", "25%", "50%", "75%"], rows, "Percentiles over the subjects.")
 
 
 def _number(value: float) -> str:
@@ -95,7 +140,7 @@ def _comparisons(pairs: Sequence[Comparison]) -> Table:
 
 def _parameters(study: Study) -> Table:
     rows = [
-        [group.name, name.replace("_", " "), *map(_number, values.values())]
+        [group.name, _words(name), *map(_number, values.values())]
         for group in study.groups
         for name, values in group.parameters.items()
     ]
@@ -105,7 +150,7 @@ def _parameters(study: Study) -> Table:
     )
 
 
-def _boxes(thresholds: Mapping[str, Sequence[float]]) -> Picture:
+def _boxes(boxed: Mapping[str, Sequence[float]], unit: str = _UNIT) -> Picture:
     from mercygen.report import plots
 
     with plots.figure(3.4) as drawn:
@@ -115,13 +160,13 @@ def _boxes(thresholds: Mapping[str, Sequence[float]]) -> Picture:
         )
         boxes = [
             {"label": name[:40], **{key: np.percentile(values, at) for key, at in percentiles.items()}}
-            for name, values in thresholds.items()
+            for name, values in boxed.items()
         ]
         axes.bxp(boxes, widths=0.4, showfliers=False, medianprops={"color": plots.VERMILION})
-        for place, values in enumerate(thresholds.values(), start=1):
+        for place, values in enumerate(boxed.values(), start=1):
             axes.plot(place + np.linspace(-0.1, 0.1, len(values)), values, ".", color=plots.BLUE, alpha=0.5)
-        axes.tick_params("x", labelrotation=90 if len(thresholds) > 8 else 0)
-        axes.set_ylabel(_UNIT)
+        axes.tick_params("x", labelrotation=90 if len(boxed) > 8 else 0)
+        axes.set_ylabel(unit)
         return plots.picture(drawn, "Each dot is a subject. The whiskers span the inner 95%.")
 
 

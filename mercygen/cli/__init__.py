@@ -19,6 +19,7 @@ from mercygen.cli import (
     diff,
     generate,
     init,
+    refit,
     replay,
     reproduce,
     score,
@@ -40,6 +41,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "calibrate": calibrate.command,
     "study": study.command,
     "reproduce": reproduce.command,
+    "refit": refit.command,
 }
 BAD_INPUT = 2
 

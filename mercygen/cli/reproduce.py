@@ -29,14 +29,19 @@ def command(
     from mercygen.analysis.table_2 import table_2
     from mercygen.files import check_outputs
     from mercygen.logs import find_logs
+    from mercygen.project.provenance import provenance
+    from mercygen.project.settings import Settings
     from mercygen.report.machine import write_json
     from mercygen.report.page import write_html
     from mercygen.report.terminal import show_blocks, show_verdict
 
     # The configuration says only how to read logs. All else is the paper's.
-    settings = options.settings_from(config, rate=25.0, logs=logs)
+    given = options.settings_from(config, logs=logs)
+    settings = Settings(
+        algorithm="mercy-2016", logs=given.logs, formats=given.formats, bus=given.bus, camera=given.camera
+    )
     files, report = find_logs(paths or []), output / "report.html"
-    check_outputs([report, json], [*files, options.config_file(config)])
+    check_outputs([report, json], [*files, *given.files])
     scores = {}
     for folder in dict.fromkeys(file.parent for file in files):
         recordings = load_labelled([file for file in files if file.parent == folder], settings)
@@ -48,13 +53,15 @@ def command(
     claims = [*next(iter(readings.values())).claims, *(ranking_claim(*each) for each in scores.items())]
 
     page = reproduction_page(readings, scores, claims, seed)
-    write_html(report, page)
+    made = provenance(settings, files)
+    write_html(report, page, made)
     if json:
         figure_3 = {name: reading.interval_errors for name, reading in readings.items()}
         figure_4 = {name: reading.error_counts for name, reading in readings.items()}
         write_json(
             json,
             {"seed": seed, "claims": claims, "figure_3": figure_3, "figure_4": figure_4, "table_2": scores},
+            made,
         )
     show_blocks(page.sections[0].blocks)
     show_verdict(page)

@@ -12,6 +12,7 @@ from mercygen.errors import InputError
 if TYPE_CHECKING:
     from mercygen.project.settings import Settings
 
+_FIXED = "best fixed"
 _MEASURES = {
     "precision": "Precision",
     "recall": "Recall",
@@ -39,42 +40,60 @@ def command(
     dtype: options.Dtype = None,
     rate: options.Rate = None,
     parameters: options.Parameters = None,
+    parameter_file: options.ParameterFile = None,
     json: options.JsonFile = None,
     logs: LogOptions = None,
 ) -> None:
     """Measure how well algorithms find the saccades of labelled recordings."""
     from dataclasses import asdict
-    from math import isnan
 
-    from mercygen.analysis.scoring import find_sets, load_labelled, score
+    from mercygen.analysis import scoring
     from mercygen.classifier import Classifier
     from mercygen.files import check_outputs
+    from mercygen.project.provenance import provenance
     from mercygen.report.machine import write_json
     from mercygen.report.page import Table
     from mercygen.report.terminal import show_blocks
 
-    settings = options.settings_from(config, parameters, dtype=dtype, rate=rate, logs=logs)
+    settings = options.settings_from(config, parameters, parameter_file, dtype=dtype, rate=rate, logs=logs)
     rivals = _rivals(settings, algorithm or [], model)
-    if parameters and len(rivals) > 1:
+    if (parameters or parameter_file) and len(rivals) > 1:
         raise InputError("--set tunes one algorithm. To compare a tuned one, put it in a configuration.")
+    for each in rivals.values():
+        scoring.require_gaze(each, "score")
     classifiers = {name: Classifier(each) for name, each in rivals.items()}
-    sets = find_sets(paths)
-    inputs = [*(file for files in sets.values() for file in files), options.config_file(config)]
-    check_outputs([json], [*inputs, *(Path(each.model) for each in rivals.values() if each.model)])
+    sets = scoring.find_sets(paths)
+    files = [file for own in sets.values() for file in own]
+    check_outputs([json], [*files, *(file for each in (settings, *rivals.values()) for file in each.files)])
 
-    records, rows = [], []
-    for set_name, files in sets.items():
-        recordings = load_labelled(files, settings)
+    scores, fixed, rows = [], [], []
+
+    def record(set_name: str, name: str, count: int, found: scoring.Score) -> dict[str, object]:
+        measures = {measure: getattr(found, measure) for measure in _MEASURES}
+        rows.append([set_name, name, f"{found.samples:,}", *map(scoring.figure, measures.values())])
+        sizes = {"recordings": count, "samples": found.samples}
+        return {"set": set_name, "algorithm": name, **sizes, **measures, **asdict(found)}
+
+    for set_name, own in sets.items():
+        # A user's model may need further columns of the logs.
+        by_model = {each.model: each for each in rivals.values()}
+        read = {file: scoring.read_labelled(own, each) for file, each in by_model.items()}
         for name, classifier in classifiers.items():
-            found = score(recordings, classifier)
-            measures = {measure: getattr(found, measure) for measure in _MEASURES}
-            sizes = {"recordings": len(recordings), "samples": found.samples}
-            records.append({"set": set_name, "algorithm": name, **sizes, **measures, **asdict(found)})
-            cells = ("-" if isnan(value) else f"{value:.3f}" for value in measures.values())
-            rows.append([set_name, name, f"{found.samples:,}", *cells])
+            recordings = read[rivals[name].model]
+            scores.append(record(set_name, name, len(recordings), scoring.score(recordings, classifier)))
+        labelled = scoring.as_labelled(recordings)
+        _, threshold = scoring.best_fixed_threshold(labelled)
+        best = record(set_name, _FIXED, len(labelled), scoring.score_fixed(labelled, threshold))
+        fixed.append(best | {"threshold": threshold})
     if json:
-        write_json(json, {"rate": settings.rate, "scores": records})
-    caption = f"The saccade class at {settings.rate:g} Hz, with a cold start for each recording."
+        first, *others = rivals
+        rest = {name: provenance(rivals[name]).as_dict() for name in others}
+        result = {"rate": settings.rate, "scores": scores, "best_fixed": fixed, "other_models": rest}
+        write_json(json, result, provenance(rivals[first], files))
+    caption = (
+        f"The saccade class at {settings.rate:g} Hz, with a cold start for each recording.\n"
+        f"{_FIXED.capitalize()}: the one speed threshold that suits the set's labels best."
+    )
     show_blocks([Table(["Set", "Algorithm", "Samples", *_MEASURES.values()], rows, caption)])
 
 
@@ -84,7 +103,8 @@ def _rivals(settings: "Settings", algorithms: list[str], model: Path | None) -> 
 
     from mercygen.project.models import ALGORITHMS, HOST_ONLY
 
-    names = [name for each in algorithms for name in ([*ALGORITHMS, *HOST_ONLY] if each == "all" else [each])]
+    every = [name for name in (*ALGORITHMS, *HOST_ONLY) if name != "mercy-events"]  # it has mercy's labels
+    names = [name for each in algorithms for name in (every if each == "all" else [each])]
     rivals = {name: replace(settings, algorithm=name, model=None) for name in names}
     if model:
         rivals[str(model)] = replace(settings, model=str(model))

@@ -21,16 +21,18 @@ def command(
     dtype: options.Dtype = None,
     rate: options.Rate = None,
     parameters: options.Parameters = None,
+    parameter_file: options.ParameterFile = None,
     json: options.JsonFile = None,
     html: options.HtmlFile = None,
     logs: LogOptions = None,
 ) -> None:
-    """Compare the adaptive threshold between groups of drivers and between tasks."""
+    """Compare the threshold, fixations and saccades between groups of drivers and between tasks."""
     from mercygen.analysis.study import study
     from mercygen.analysis.study_page import study_page
     from mercygen.analysis.study_table import Drive, read_drives
     from mercygen.files import check_outputs
     from mercygen.logs import Recording, load_recordings
+    from mercygen.project.provenance import provenance
     from mercygen.report.machine import write_json
     from mercygen.report.page import write_html
     from mercygen.report.terminal import progress_bar, show_blocks, show_verdict
@@ -38,13 +40,18 @@ def command(
     if not 0 < alpha < 1:
         raise InputError(f"--alpha must be between 0 and 1, not {alpha}.")
     settings = options.settings_from(
-        config, parameters, algorithm=algorithm, model=model, dtype=dtype, rate=rate, logs=logs
+        config,
+        parameters,
+        parameter_file,
+        algorithm=algorithm,
+        model=model,
+        dtype=dtype,
+        rate=rate,
+        logs=logs,
     )
     drives = read_drives(table)
-    own_model = Path(settings.model) if settings.model else None
-    check_outputs(
-        [json, html], [table, options.config_file(config), own_model, *(drive.log for drive in drives)]
-    )
+    files = [table, *(drive.log for drive in drives)]
+    check_outputs([json, html], [*files, *settings.files])
     descriptions = []
 
     def load(drive: Drive) -> list[Recording]:
@@ -57,11 +64,12 @@ def command(
     show_blocks(descriptions)
 
     page = study_page(found, alpha, pictures=html is not None)
+    made = provenance(settings, files) if json or html else None
     if json:
         how = {"algorithm": settings.model or settings.algorithm, "rate": settings.rate, "alpha": alpha}
-        parts = {name: getattr(found, name) for name in ("comparisons", "groups", "tasks", "subjects")}
-        write_json(json, how | parts)
+        parts = {"comparisons": found.comparisons, "groups": found.groups, "tasks": found.tasks}
+        write_json(json, {**how, **parts, "measures": found.measures, "subjects": found.subjects}, made)
     if html:
-        write_html(html, page)
+        write_html(html, page, made)
     show_blocks(block for section in page.sections for block in section.blocks)
     show_verdict(page)

@@ -202,7 +202,8 @@ def step(state: State, params: Params, x: Real, y: Real, label: UInt8, out: Outp
     Without drop_blinks two events may be left, so step twice.
     """
     seen = in_reach(x) and in_reach(y)
-    kind = label if seen and state.has_last and label <= SACCADE else NO_DECISION
+    known = min(label, UInt8(3)) % 3  # any other value is no decision
+    kind = known if seen and state.has_last else NO_DECISION
     lost = kind == NO_DECISION
     ends = kind != state.current.kind or state.current.moves == MAX_MOVES
     may_merge = state.held.kind == FIXATION and state.current.kind == SACCADE

@@ -132,7 +132,9 @@ class State:
         "Robust variance of saccade speeds.", unit=VARIANCE, range=VARIANCES, estimate=True
     )
     saccade_weight: Real = field("Share of saccades among the moves.", range=SHARES, estimate=True)
-    age: Real = field("Moves since the start, up to the longest memory.", unit="step", range=(0.0, 1801.0 * RATE))
+    age: Real = field(
+        "Moves since the start, up to the longest memory.", unit="step", range=(0.0, 1801.0 * RATE)
+    )
 
     recent_speed: Real = field("Mean of the last few speeds, each capped.", unit=SPEED, range=SPEEDS)
     usual_speed: Real = field("Geometric mean of the last 16 speeds.", unit=SPEED, range=MEANS)

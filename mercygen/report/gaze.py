@@ -11,6 +11,7 @@ from mercygen.backends.base import Array
 from mercygen.classifier import Classifier, Result
 from mercygen.logs import Recording
 from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE, STATUSES
+from mercygen.report.gaze_columns import plain_columns
 from mercygen.report.page import Block, Page, Picture, Section, Table
 from mercygen.report.plots import BLUE, GREEN, GREY, INK, PURPLE, VERMILION, figure, picture
 
@@ -25,10 +26,10 @@ def gaze_sections(recordings: Iterable[Recording], classifier: Classifier) -> li
     rows = []
     sections: list[Section] = []
     for recording in recordings:
-        result = classifier.classify(recording.x, recording.y, details=True)
+        result = Result(plain_columns(classifier.run(recording.by_name(), details=True)))
         events = classifier.events(recording.x, recording.y, result.label)
         rows.append(_summary(recording, result, events, classifier.settings.rate))
-        if len(sections) < MAX_PLOTTED and result.label.any():
+        if len(sections) < MAX_PLOTTED and result.label.any() and "threshold" in result.columns:
             sections.append(Section(recording.name, _pictures(recording, result, events)))
     header = [
         "Recording",
@@ -40,9 +41,9 @@ def gaze_sections(recordings: Iterable[Recording], classifier: Classifier) -> li
         "Median fixation",
         "Status not ok",
     ]
-    caption = "Shares of the steps." + f" The first {MAX_PLOTTED} recordings are drawn below." * (
-        len(rows) > MAX_PLOTTED
-    )
+    caption = "Shares of the steps."
+    if len(rows) > MAX_PLOTTED:
+        caption += f" The first {MAX_PLOTTED} recordings are drawn below."
     return [Section("Gaze", [Table(header, rows, caption)]), *sections]
 
 

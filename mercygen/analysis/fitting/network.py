@@ -1,6 +1,7 @@
 """The network of `mercy` over arrays: how it is trained, and how its weights are written as a model file."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ ENTROPY_WEIGHT, ENTROPY_SHARPNESS = 0.2, 4.0
 FALSE_ALARM_COST = 1.0
 DIGITS = 5
 
+_HEADING = '"""The weights of `mercy`'
 _UNIT_GAIN = 0.25  # a root of 1 + this is a factor of about e
 
 
@@ -57,7 +59,7 @@ class Network:
 
         hidden = "".join(f"    [{row(unit[2:])}],\n" for unit in self.hidden)
         return (
-            f'"""The weights of `mercy`, written by `mercygen refit --seed {seed}`. '
+            f"{_HEADING}, written by `mercygen refit --seed {seed}`. "
             'docs/mercy.md names the data."""\n\n'
             "from mercygen.subset import Real\n\n"
             "# fmt: off\n"
@@ -77,6 +79,10 @@ IN_USE = Network(
     np.array(mercy_weights.OUTPUT),
     float(mercy_weights.BASE),
 )
+
+
+def is_weights_file(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(_HEADING.encode())
 
 
 def train(examples: Examples, random: Generator, steps: int = STEPS) -> Network:

@@ -1,7 +1,7 @@
 """The function behind `mercygen refit`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,9 @@ from mercygen.analysis.fitting import probe
 from mercygen.analysis.fitting.network import IN_USE, STEPS, Examples, Network, Values, train
 from mercygen.analysis.fitting.sets import GazeSet, at_other_rates, real_sets, simulated_set
 from mercygen.analysis.fitting.trackers import other_trackers
-from mercygen.analysis.scoring import Score, compare
+from mercygen.analysis.scoring import Score, compare, score_fixed
 from mercygen.classifier import Classifier
+from mercygen.errors import ToolError, install_hint
 from mercygen.logs.trace import Labels
 from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE
 from mercygen.models.mercy_network import Cues, fast_share
@@ -39,10 +40,16 @@ class CueRecord:
 
 @dataclass(frozen=True)
 class SetScores:
-    fixed_f1: float  # of the best fixed threshold
+    best_fixed: Score
     fitted: Score
     people_left_out: Score
     set_left_out: Score
+
+    def as_dict(self) -> dict[str, dict[str, float]]:
+        return {
+            name: {"f1": each.f1, "event_f1": each.event_f1, **asdict(each)}
+            for name, each in vars(self).items()
+        }
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,15 @@ def refit(
     gaze: Path, seed: int = 0, progress: Callable[[str, float, float], None] = lambda doing, done, total: None
 ) -> Refit:
     """Fit on all the sets in `gaze`. Then fit without each fifth of the people, and without each set."""
+    try:
+        from threadpoolctl import threadpool_limits
+    except ImportError:
+        raise ToolError(f"A refit needs threadpoolctl. {install_hint('fit')}") from None
+    with threadpool_limits(1):  # more threads would sum in another order, and so give other weights
+        return _refit(gaze, seed, progress)
+
+
+def _refit(gaze: Path, seed: int, progress: Callable[[str, float, float], None]) -> Refit:
     real = real_sets(gaze)
     scored = [*real, *at_other_rates(gaze)]
     random = np.random.default_rng(seed)
@@ -72,7 +88,7 @@ def refit(
     def scores(gaze: GazeSet) -> SetScores:
         own = [each for each in observed if each.gaze is gaze]
         return SetScores(
-            gaze.fixed[0],
+            score_fixed(gaze.recordings, gaze.fixed[1]),
             sum((each.score(networks[None]) for each in own), Score()),
             sum((each.score(networks[each.fold]) for each in own), Score()),
             sum((each.score(networks[gaze.source]) for each in own), Score()),

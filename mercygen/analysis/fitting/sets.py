@@ -49,15 +49,17 @@ class GazeSet:
 
 
 def load_set(folder: Path, rate: float, weight: float = 1.0) -> GazeSet:
-    files = sorted(folder.glob("*.csv"))
-    if not files:
-        raise InputError(
-            f"There are no recordings in {folder}. docs/mercy.md lists the sets that are needed."
-        )
+    files = _recordings(folder)
     parts = [(_person(file), part) for file in files for part in load_labelled([file], Settings(rate=rate))]
     return GazeSet(
         folder.name, folder.name, rate, weight, [person for person, _ in parts], [part for _, part in parts]
     )
+
+
+def files_of(gaze: Path) -> list[Path]:
+    """All that a refit reads."""
+    folders = dict.fromkeys([*SETS, *(folder for folder, _, _ in OTHER_RATES)])
+    return [file for folder in folders for file in _recordings(gaze / folder)]
 
 
 def real_sets(gaze: Path) -> list[GazeSet]:
@@ -84,3 +86,9 @@ def simulated_set(rate: float, seed: int) -> GazeSet:
 
 def _person(file: Path) -> str:
     return found.group() if (found := _PERSON.match(file.stem)) else file.stem
+
+
+def _recordings(folder: Path) -> list[Path]:
+    if not (files := sorted(folder.glob("*.csv"))):
+        raise InputError(f"There are no recordings in {folder}. docs/mercy.md lists the sets to fit on.")
+    return files

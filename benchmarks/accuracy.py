@@ -1,29 +1,32 @@
-"""Saccade F1 of `mercy` beside its rivals; other trackers and rates; units; recovery; the frozen status.
+"""`mercy` on the labelled sets: F1 beside its rivals, events, units, statuses and recovery.
 
-`--ihmm` adds pymovements' I-HMM, which takes several minutes.
+`--pymovements` adds that library's detectors. `mercygen refit` gives the scores on what was left out.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from trials import MAIN, RATE, GazeSet, load, other_rates, other_trackers, recovery, row
 
 from mercygen import Classifier
-from mercygen.analysis.scoring import Score, compare, score
-from mercygen.logs.trace import Reals
-from mercygen.models.labels import FIXATION, SACCADE, STATUS_FROZEN
+from mercygen.analysis import robustness
+from mercygen.analysis.fitting.sets import GazeSet, real_sets
+from mercygen.analysis.scoring import Score, compare, figure, load_labelled, score
+from mercygen.logs.trace import Labels, Reals
+from mercygen.models.labels import FIXATION, SACCADE, STATUS_FROZEN, STATUS_IMPLAUSIBLE
 from mercygen.project.settings import Settings
+from mercygen.report.page import Table
+from mercygen.report.terminal import show_blocks
 
-UNITS_PER_DEGREE = {"lund": 32.0, "lund_coarse": 32.0, "irf": 1.0}
-MERCY = Classifier(Settings(algorithm="mercy"))
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+PLACES = 24
 
 
-def f1(gaze: GazeSet, algorithm: str, **parameters: float) -> float:
-    settings = Settings(algorithm=algorithm, rate=gaze.rate, parameters=parameters)
-    return score(gaze.recordings, Classifier(settings)).f1
+def classifier(gaze: GazeSet, algorithm: str = "mercy") -> Classifier:
+    return Classifier(Settings(algorithm=algorithm, rate=gaze.rate))
 
 
 def pymovements_f1(gaze: GazeSet, detect: Callable[[Reals], Any], finds: int) -> float:
@@ -38,73 +41,89 @@ def pymovements_f1(gaze: GazeSet, detect: Callable[[Reals], Any], finds: int) ->
     return total.f1
 
 
-def rivals(gaze: GazeSet) -> dict[str, float]:
-    import pymovements
+def rivals(gaze: GazeSet) -> dict[str, str]:
+    found = {"best fixed threshold": gaze.fixed[0]}
+    found |= {
+        name: score(gaze.recordings, classifier(gaze, name)).f1 for name in ("mercy", "mercy-2016", "bmm")
+    }
+    if "--pymovements" in sys.argv:
+        import pymovements
 
-    events: Any = pymovements.events
-    found = {"mercy": f1(gaze, "mercy"), "best fixed threshold, in hindsight": gaze.hindsight}
-    found |= {name: f1(gaze, name) for name in ("mercy-2016", "bmm", "ivt", "idt")}
-    if degree := UNITS_PER_DEGREE.get(gaze.name):
-        found["idt, 1°"] = f1(gaze, "idt", max_dispersion=degree)
-        found["pymovements ivt, 20°/s"] = pymovements_f1(
-            gaze, lambda v: events.ivt(v * RATE / degree, minimum_duration=0), FIXATION
-        )
-    with suppress(ValueError):  # it refuses coordinates that mostly do not move
-        found["pymovements microsaccades"] = pymovements_f1(
-            gaze, lambda v: events.microsaccades(v, minimum_duration=0), SACCADE
-        )
-    if "--ihmm" in sys.argv:
-        found["pymovements ihmm"] = pymovements_f1(
-            gaze,
-            lambda v: events.ihmm(v, minimum_duration=1, reestimation=True, reestimation_max_iters=20),
-            FIXATION,
-        )
-    return found
+        events: Any = pymovements.events
+        with suppress(ValueError):  # it refuses coordinates that mostly do not move
+            found["pymovements microsaccades"] = pymovements_f1(
+                gaze, lambda velocity: events.microsaccades(velocity, minimum_duration=0), SACCADE
+            )
+    return {name: figure(f1) for name, f1 in found.items()}
 
 
-def changed_by_units(gaze: GazeSet) -> float:
-    """The largest share of labels that a factor on the coordinates changes."""
-    plain, *scaled = (
-        np.concatenate(
-            [each.label for each in MERCY.classify_many((x * k, y * k) for x, y, _ in gaze.recordings)]
-        )
-        for k in (1.0, *np.geomspace(1e-4, 1e4, 12))
+def run_lengths(label: Labels, kind: int) -> Reals:
+    return np.diff(np.flatnonzero(np.diff(np.r_[0, label == kind, 0])))[::2].astype(float)
+
+
+def events(gaze: GazeSet) -> dict[str, str]:
+    mercy = classifier(gaze)
+    labels = [mercy.classify(x, y).label for x, y, _ in gaze.recordings]
+    found = [mercy.events(x, y, label) for (x, y, _), label in zip(gaze.recordings, labels, strict=True)]
+    fixations, saccades = (
+        np.concatenate([each["duration"][each["kind"] == kind] for each in found])
+        for kind in (FIXATION, SACCADE)
     )
-    return max(float(np.mean(labels != plain)) for labels in scaled)
+    true_fixations, true_saccades = (
+        np.concatenate([run_lengths(truth, kind) for _, _, truth in gaze.recordings]) / gaze.rate
+        for kind in (FIXATION, SACCADE)
+    )
+    runs = sum(len(run_lengths(label, SACCADE)) for label in labels)
+    return {
+        "runs of saccade labels": f"{runs / len(true_saccades) - 1:+.0%}",
+        "saccade events": f"{len(saccades) / len(true_saccades) - 1:+.0%}",
+        "fixation events": f"{len(fixations) / len(true_fixations) - 1:+.0%}",
+        "mean fixation, ms": f"{1000 * fixations.mean():.0f}",
+        "the labels', ms": f"{1000 * true_fixations.mean():.0f}",
+        "80 ms or less": f"{np.mean(fixations < 0.081):.0%}",
+        "the labels'": f"{np.mean(true_fixations < 0.081):.0%}",
+    }
 
 
-def seconds_to_frozen(gaze: GazeSet) -> Reals:
-    """For each recording, when its last position is held."""
-    ends = [(x[np.isfinite(x)], y[np.isfinite(x)]) for x, y, _ in gaze.recordings]
-    held = MERCY.classify_many((np.pad(x, (0, 500), "edge"), np.pad(y, (0, 500), "edge")) for x, y in ends)
-    return np.array([np.sum(each.columns["status"][-500:] != STATUS_FROZEN) / RATE for each in held])
+def units_and_statuses(gaze: GazeSet) -> dict[str, str]:
+    mercy = classifier(gaze)
+    plain, *scaled = (
+        np.concatenate([mercy.classify(x * factor, y * factor).label for x, y, _ in gaze.recordings])
+        for factor in (1.0, *np.geomspace(1e-4, 1e4, 12))
+    )
+    status = np.concatenate([mercy.classify(x, y).columns["status"] for x, y, _ in gaze.recordings])
+    return {
+        "labels changed by units": f"{max(np.mean(labels != plain) for labels in scaled):.3%}",
+        "frozen or implausible": f"{np.isin(status, (STATUS_FROZEN, STATUS_IMPLAUSIBLE)).mean():.3%}",
+    }
+
+
+def seconds_ok(gaze: GazeSet) -> dict[str, str]:
+    found = robustness.seconds_ok(gaze, classifier(gaze), PLACES)
+    return {name: f"{seconds.max():.1f}" for name, seconds in found.items()}
+
+
+def recovery(gaze: GazeSet) -> dict[str, str]:
+    found = robustness.recovery(gaze, classifier(gaze), PLACES)
+    late = np.mean(np.array(list(found.values())) < -0.05)
+    return {name: f"{each.mean():+.3f}" for name, each in found.items()} | {"lose over 0.05": f"{late:.0%}"}
 
 
 def main() -> None:
-    sets = [load(name) for name in MAIN]
-    columns = [rivals(gaze) for gaze in sets]
-    row("Saccade F1", *MAIN)
-    for name in columns[0]:
-        row(name, *(column.get(name, "-") for column in columns))
-    scores = [score(gaze.recordings, MERCY) for gaze in sets]
-    for measure in ("precision", "recall", "kappa", "event_f1"):
-        row(f"mercy: {measure}", *(getattr(each, measure) for each in scores))
-    row("mercy: labels changed by units", *(f"{changed_by_units(gaze):.4%}" for gaze in sets))
-    row("mercy: seconds to frozen", *(f"{s.min():.1f}-{s.max():.1f}" for s in map(seconds_to_frozen, sets)))
-
-    row("\nOther trackers and rates", "mercy", "hindsight", "difference", "frozen")
-    for gaze in (*other_trackers(), *other_rates(), *(load("lund_native", rate) for rate in (10.0, 120.0))):
-        results = Classifier(Settings(rate=gaze.rate)).classify_many((x, y) for x, y, _ in gaze.recordings)
-        frozen = sum(int(np.sum(each.status == STATUS_FROZEN)) for each in results)
-        ours = f1(gaze, "mercy")
-        row(gaze.name, ours, gaze.hindsight, f"{ours - gaze.hindsight:+.3f}", str(frozen))
-
-    row("\nRecovery: mean and worst change in F1", *MAIN)
-    changes = [recovery(gaze, MERCY, places=24) for gaze in sets]
-    for name in changes[0]:
-        row(name, *(f"{each[name].mean():+.3f} {each[name].min():+.3f}" for each in changes))
-    trials = [np.array(list(each.values())) for each in changes]
-    row("trials that lose over 0.05", *(f"{np.sum(each < -0.05)} of {each.size}" for each in trials))
+    sets = real_sets(SHARED / "gaze")
+    tables: Mapping[str, Callable[[GazeSet], dict[str, str]]] = {
+        "Saccade F1": rivals,
+        "Against the labels": events,
+        "Share of steps": units_and_statuses,
+        "Most seconds of ok": seconds_ok,
+        "Mean change in F1": recovery,
+    }
+    for title, measure in tables.items():
+        columns = [measure(gaze) for gaze in sets]
+        rows = [[name, *(column.get(name, "-") for column in columns)] for name in columns[0]]
+        show_blocks([Table([title, *(gaze.name for gaze in sets)], rows)])
+    excursions = load_labelled([SHARED / "cases" / "excursions.csv"], Settings())
+    print(f"Saccade F1 with excursions off the image: {score(excursions, Classifier(Settings())).f1:.3f}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import json
 from math import isnan
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from mercygen import InputError, classify, simulate_drive
 from mercygen.analysis.scoring import Score, best_fixed_threshold, compare
 from mercygen.models import ivt
 
+SAMPLES = Path(__file__).parents[1] / "sample_models"
 WORDS = np.array(["", "fixation", "saccade"])
 
 
@@ -103,6 +105,51 @@ def test_compares_algorithms_and_tunes_only_the_configured_one(cli, write_drive,
     }
     assert list(recall) == ["mercy", "mercy-2016", "ivt", "idt", "bmm", ivt.__file__]
     assert recall["ivt"] == 0 and recall[ivt.__file__] > 0.5
+
+
+def test_shows_the_best_fixed_threshold_and_says_how_the_result_was_made(cli, write_drive, tmp_path):
+    write_drive("a.csv")
+    drive = simulate_drive(40)
+    f1, threshold = best_fixed_threshold([(drive.x, drive.y, drive.label)])
+    outcome = cli("score", "a.csv", "--set", "window=5", "--json", "s.json")
+    found = json.loads((tmp_path / "s.json").read_text())
+    assert "best fixed" in outcome.out and f"{f1:.3f}" in outcome.out
+    assert [(row["f1"], row["threshold"]) for row in found["best_fixed"]] == [(f1, pytest.approx(threshold))]
+    assert found["provenance"]["settings"]["parameters"]["window"] == 5
+    assert list(found["provenance"]["logs"]) == ["a.csv"]
+
+
+@pytest.mark.parametrize("result", ["out.csv", "out.parquet"])
+def test_our_own_labels_are_never_the_truth(cli, write_drive, tmp_path, result):
+    (tmp_path / "data").mkdir()
+    alone = write_drive("data/a.csv")
+    assert cli("classify", "data/a.csv", "-o", f"data/{result}").status == 0
+    assert cli("score", "data", "--json", "s.json").status == 0
+    (row,) = json.loads((tmp_path / "s.json").read_text())["scores"]
+    assert (row["recordings"], row["f1"]) == (1, alone.f1)
+    for command in (["score"], ["score", "--label", "label"], ["calibrate", "--algorithm", "mercy"]):
+        outcome = cli(*command, f"data/{result}")
+        assert outcome.status == 2 and "mercygen" in outcome.err.partition(result)[2]
+
+
+def test_a_composed_model_gets_its_further_inputs(cli, write_log, tmp_path):
+    drive = simulate_drive(40)
+    write_log("a.csv", drive.x, drive.y, label=WORDS[drive.label], vehicle_speed=np.full(1000, 50.0))
+    outcome = cli(
+        "score", "a.csv", "--algorithm", "mercy", "--model", SAMPLES / "glances.py", "--json", "s.json"
+    )
+    assert outcome.status == 0, outcome.err
+    plain, composed = json.loads((tmp_path / "s.json").read_text())["scores"]
+    assert plain["f1"] == composed["f1"] > 0.8
+
+
+@pytest.mark.parametrize("arguments", [["score", "a.csv"], ["calibrate", "a.csv"], ["study", "study.csv"]])
+def test_a_model_without_gaze_is_refused(cli, write_drive, tmp_path, arguments):
+    write_drive("a.csv")
+    (tmp_path / "study.csv").write_text("log,subject,group\na.csv,A,g\n")
+    (tmp_path / "mercy.toml").write_text(f"model = '{SAMPLES / 'controller.py'}'")
+    outcome = cli(*arguments)
+    assert outcome.status == 2 and "takes no gaze" in outcome.err
 
 
 def test_resamples_labels_along_with_the_gaze(cli, write_log, tmp_path):

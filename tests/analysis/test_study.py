@@ -1,13 +1,16 @@
 import json
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import trim_mean
 
-from mercygen import classify, simulate_drive
+from mercygen import Classifier, classify, load_settings, simulate_drive
 from mercygen.analysis.statistics import compare_groups, hedges_g, normality
 from mercygen.analysis.study_table import read_drives
+from mercygen.simulate import TASKS
 
 HEADER = "log,subject,group,task,start,end\n"
 
@@ -36,7 +39,7 @@ def test_finds_a_planted_difference_with_the_subject_as_the_unit(cli, drives):
     assert found["comparisons"][0]["p"] == pytest.approx(2 / 252)  # five against five, fully apart
     assert "higher in '<b>$busy$' than in 'idle'" in shown
     page = Path("study.html").read_text(encoding="utf-8")
-    assert page.count("image/png") == 3
+    assert page.count("image/png") == 8
     assert "<b>" not in page
 
 
@@ -51,6 +54,36 @@ def test_figures_are_those_of_the_classifier(cli, drives):
     assert subject["threshold"] == pytest.approx(expected)
     assert subject["parameters"]["saccade_mean"]["median"] == pytest.approx(
         np.median(result.columns["saccade_mean"][mail])
+    )
+
+
+def test_finds_a_planted_difference_in_the_events_and_no_other(cli, write_log):
+    rows = []
+    for number in range(16):
+        tasks = [replace(TASKS[0], fixation=0.3 if number % 2 else 0.6)]
+        drive = simulate_drive(90, seed=number, tasks=tasks)
+        write_log(f"{number}.csv", drive.x, drive.y)
+        rows.append(f"{number}.csv,S{number},{'quick' if number % 2 else 'calm'}\n")
+    Path("study.csv").write_text("log,subject,group\n" + "".join(rows))
+    found, shown = run(cli)
+    assert "fixation duration is higher in 'calm'" in shown and "fixation rate is higher in 'quick'" in shown
+    assert "saccade amplitude is" not in shown and "gaze dispersion is" not in shown
+    (pair,) = found["measures"]["fixation_rate"]["comparisons"]
+    assert pair["adjusted_p"] > pair["p"]
+    assert len(found["provenance"]["logs"]) == 17
+
+
+@pytest.mark.parametrize("algorithm", ["mercy", "mercy-events"])
+def test_a_tasks_measures_are_those_of_the_events_that_begin_in_it(cli, drives, algorithm):
+    result = classify(drives[0].x, drives[0].y)
+    events = Classifier(load_settings()).events(drives[0].x, drives[0].y, result.label)
+    mail = events["onset"] + 1 >= 750
+    measures = run(cli, "--algorithm", algorithm)[0]["subjects"][0]["task_measures"]["mail"]
+    fixations = mail & (events["kind"] == 1)
+    assert measures["fixation_rate"] == pytest.approx(25 * fixations.sum() / np.sum(result.status[750:] == 0))
+    assert measures["fixation_duration"] == pytest.approx(trim_mean(events["duration"][fixations], 0.025))
+    assert measures["saccade_amplitude"] == pytest.approx(
+        trim_mean(events["amplitude"][mail & ~fixations], 0.025)
     )
 
 

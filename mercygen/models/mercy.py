@@ -2,8 +2,8 @@
 
 Speeds fall into two moving classes, fixation and saccade, as in Braunagel, Geisler, Stolzmann,
 Rosenstiel and Kasneci, ETRA 2016. The classes set a boundary, and a small fitted network scales it
-to the threshold. The network sees only ratios, so the unit of the coordinates drops out. The classes
-never see the network's answer, so a wrong label cannot feed on itself.
+to the threshold. The network sees only ratios, so the unit of the coordinates drops out. Nothing that
+it sees depends on its own answers, so a wrong label cannot feed on itself.
 """
 
 from mercygen.models.labels import (
@@ -39,20 +39,20 @@ DROPOUT_GAIN = Real(_gain(8.0))
 # For the usual speed, a move counts as at most this many times that.
 MAX_RISE = Real(16.0)
 # The longest memory, in windows.
-LONG_WINDOWS = Real(3.0)
+LONG_WINDOWS = Real(2.25)
 # A window holds fewer moves where samples repeat. This is how far their share counts.
 REPEAT_DISCOUNT = Real(0.8)
 
-# Saccades pull on the fixation mean too, less this share, so that it rises when every move looks like one.
-SACCADE_DISCOUNT = Real(0.6)
-# A move of this many saccade means counts a quarter. Further out it counts ever less, as it may be no eye's.
-DOUBTFUL_SACCADE = Real(8.0)
+# Saccades pull on the fixation mean with this weight, so that it rises when every move looks like one.
+SACCADE_PULL = Real(0.4)
+# A move of this many saccade levels counts a quarter. Further out it counts ever less, as it may be no eye's.
+DOUBTFUL_SACCADE = Real(6.0)
 # Nothing is learnt from a move of this many boundaries.
 OUTLIER_RATIO = Real(60.0)
 # The share of speeds above the high speed, softly counted.
 HIGH_SHARE = Real(0.15)
 
-# A start takes one speed as the fixation mean. The saccade mean starts at this multiple of it, and
+# A start takes one speed as the fixation mean. The saccade level starts at this multiple of it, and
 # returns there while there are no saccades.
 SACCADE_RATIO = Real(12.0)
 START_HIGH_RATIO = Real(4.0)
@@ -62,11 +62,15 @@ START_MOVES = Real(5.0)
 # Until the tracker has shown otherwise, it may be a coarse one, and may lose the eye now and then.
 START_REPEAT_SHARE = Real(0.3)
 START_DROPOUT_RATE = Real(0.08)
+# More would take too long to forget.
+MAX_DROPOUT_RATE = Real(0.9)
 # After a start, the status is warming up for one second of moves.
 WARM_UP_MOVES = Real(1.0 * RATE)
 # A usual speed that is 8 times off the settled one pulls this hard. It is some other signal's.
 MAX_PULL = Real(2.0 * 7.0 / 9.0)
-# The classes learn nothing from it. If it looks around like an eye for three seconds, they start again.
+# Young classes are only a guess, so for their first 40 moves any signal fits them.
+YOUNG_LEEWAY = Real(20.0)
+# The classes learn nothing from a misfit. If it looks around like an eye for three seconds, they start again.
 MAX_MISFIT = Real(round(3.0 * RATE))
 
 # No eye stays within a few usual moves of one point for ten seconds. Noise and dither do.
@@ -74,9 +78,9 @@ MAX_DWELL = Real(round(10.0 * RATE))
 # Few do for three seconds, so learning stops there. One that moved on within a second is looking around.
 DOUBTFUL_DWELL = Real(3.0 * RATE)
 LIVELY_DWELL = Real(1.0 * RATE)
-DWELL_RADIUS = Real(6.0)
+DWELL_RADIUS = Real(5.0)
 # Wider, so that a rare peak of the noise does not pass for the eye's return.
-RETURN_RADIUS = Real(10.0)
+RETURN_RADIUS = Real(7.0)
 
 # A shorter move is a repeat of the previous sample.
 MIN_MOVE = Real(1e-15)
@@ -127,15 +131,16 @@ class State:
         "Variance of fixation speeds.", unit=VARIANCE, range=VARIANCES, estimate=True
     )
     fixation_weight: Real = field("Share of fixations among the moves.", range=SHARES, estimate=True)
-    saccade_mean: Real = field("Robust mean of saccade speeds.", unit=SPEED, range=MEANS, estimate=True)
+    saccade_mean: Real = field("Mean of saccade speeds.", unit=SPEED, range=MEANS, estimate=True)
     saccade_variance: Real = field(
-        "Robust variance of saccade speeds.", unit=VARIANCE, range=VARIANCES, estimate=True
+        "Variance of saccade speeds.", unit=VARIANCE, range=VARIANCES, estimate=True
     )
     saccade_weight: Real = field("Share of saccades among the moves.", range=SHARES, estimate=True)
     age: Real = field(
-        "Moves since the start, up to the longest memory.", unit="step", range=(0.0, 1801.0 * RATE)
+        "Moves since the start, up to the longest memory.", unit="step", range=(0.0, 1351.0 * RATE)
     )
 
+    saccade_level: Real = field("Middle of the saccade speeds, robust to wild ones.", unit=SPEED, range=MEANS)
     recent_speed: Real = field("Mean of the last few speeds, each capped.", unit=SPEED, range=SPEEDS)
     usual_speed: Real = field("Geometric mean of the last 16 speeds.", unit=SPEED, range=MEANS)
     settled_speed: Real = field("Middle of all speeds in the long run.", unit=SPEED, range=MEANS)
@@ -145,7 +150,7 @@ class State:
         range=(-1.0, 1.0),
     )
     repeat_share: Real = field("Share of samples that repeat the previous one.", range=SHARES)
-    dropout_rate: Real = field("How often the tracker loses the eye.", unit="1/s", range=(0.0, 2.0 * RATE))
+    dropout_rate: Real = field("How often the tracker loses the eye.", unit="1/s", range=(0.0, 1.0))
 
     patience: Real = field("How much longer repeats pass for a steady eye.", unit="s", range=(-1.0, 660.0))
     misfit: Real = field("How long the classes have not fitted an eye.", unit="step", range=(0.0, MAX_MISFIT))
@@ -180,6 +185,8 @@ class Move:
 
     dx: Real = field("Horizontal part.", unit=SPEED)
     dy: Real = field("Vertical part.", unit=SPEED)
+    jump_x: Real = field("Horizontal distance from the last usable sample, however old.", unit="gaze")
+    jump_y: Real = field("Vertical distance from it.", unit="gaze")
     speed: Real = field("Length.", unit=SPEED)
     heading_x: Real = field("Horizontal part of the direction.")
     heading_y: Real = field("Vertical part of the direction.")
@@ -220,7 +227,7 @@ def pull(speed: Real, level: Real) -> Real:
 
 def class_boundary(state: State) -> Real:
     """Half way between the two classes, in logarithms."""
-    return sqrt(state.fixation_mean * state.saccade_mean)
+    return sqrt(state.fixation_mean * state.saccade_level)
 
 
 def allowed_stillness(state: State, params: Params) -> Real:
@@ -230,26 +237,30 @@ def allowed_stillness(state: State, params: Params) -> Real:
 
 def measure(state: State, x: Real, y: Real, valid: bool, move: Move) -> None:
     """Take the sample, and count the times that the tracker loses the eye."""
-    dropout = SHARE_FLOOR
+    dropout_rate = blend(state.dropout_rate, SHARE_FLOOR, DROPOUT_GAIN)
     move.dx = Real(0.0)
     move.dy = Real(0.0)
+    move.jump_x = Real(0.0)
+    move.jump_y = Real(0.0)
     move.status = STATUS_LOST
 
     if usable(x, y, valid):
         new_x = x + OFFSET
         new_y = y + OFFSET
+        move.jump_x = new_x - state.last_x
+        move.jump_y = new_y - state.last_y
         if state.has_last:
-            move.dx = new_x - state.last_x
-            move.dy = new_y - state.last_y
+            move.dx = move.jump_x
+            move.dy = move.jump_y
             move.status = STATUS_OK
         state.last_x = new_x
         state.last_y = new_y
         state.has_last = True
     else:
         if state.has_last:
-            dropout = Real(RATE)
+            dropout_rate = min(dropout_rate + DROPOUT_GAIN * RATE, MAX_DROPOUT_RATE)
         state.has_last = False
-    state.dropout_rate = blend(state.dropout_rate, dropout, DROPOUT_GAIN)
+    state.dropout_rate = dropout_rate
 
     move.speed = length(move.dx, move.dy)
     move.heading_x = within_one(move.dx / (move.speed + FLOOR))
@@ -263,7 +274,8 @@ def watch_repeats(state: State, params: Params, move: Move) -> None:
     if move.speed >= MIN_MOVE:
         state.patience = allowed_stillness(state, params)
         # A sixteenth of the way, in logarithms, so that it crosses any scale within seconds.
-        factor = sqrt(sqrt(sqrt(sqrt(min(move.speed / state.usual_speed, MAX_RISE)))))
+        ratio = 0.5 * (move.speed + move.last_speed) / state.usual_speed
+        factor = sqrt(sqrt(sqrt(sqrt(min(ratio, MAX_RISE)))))
         state.usual_speed = min(factor * state.usual_speed + FLOOR, MAX_MEAN)
     elif state.patience > 0.0:
         state.patience -= 1.0 / RATE
@@ -273,8 +285,8 @@ def watch_repeats(state: State, params: Params, move: Move) -> None:
 
 def watch_dwell(state: State, move: Move) -> None:
     """Time how long the gaze stays near one point, which slowly follows it."""
-    offset_x = on_grid((1.0 - CENTRE_GAIN) * (state.offset_x + move.dx))
-    offset_y = on_grid((1.0 - CENTRE_GAIN) * (state.offset_y + move.dy))
+    offset_x = on_grid((1.0 - CENTRE_GAIN) * (state.offset_x + move.jump_x))
+    offset_y = on_grid((1.0 - CENTRE_GAIN) * (state.offset_y + move.jump_y))
     radius = DWELL_RADIUS if state.dwell < MAX_DWELL else RETURN_RADIUS
 
     if length(offset_x, offset_y) < radius * state.usual_speed:
@@ -296,6 +308,7 @@ def start(state: State, speed: Real) -> None:
     state.fixation_variance = mean * mean + VARIANCE_FLOOR
     state.fixation_weight = 1.0 - START_SACCADE_WEIGHT
     state.saccade_mean = saccade_mean
+    state.saccade_level = saccade_mean
     state.saccade_variance = saccade_mean * saccade_mean
     state.saccade_weight = START_SACCADE_WEIGHT
     state.age = Real(0.0)
@@ -304,6 +317,7 @@ def start(state: State, speed: Real) -> None:
     state.settled_speed = mean
     state.high_speed = START_HIGH_RATIO * mean
     state.persistence = Real(0.0)
+    state.dropout_rate = START_DROPOUT_RATE
     state.offset_x = Real(0.0)
     state.offset_y = Real(0.0)
     state.drift_x = Real(0.0)
@@ -317,7 +331,7 @@ def read_cues(state: State, move: Move, boundary: Real, cues: Cues) -> None:
     across = move.heading_x * state.last_dy - move.heading_y * state.last_dx
     earlier = move.heading_x * state.earlier_dx + move.heading_y * state.earlier_dy
 
-    cues.last = last / (last + state.saccade_mean)
+    cues.last = last / (last + state.saccade_level)
     cues.along = move.along / (last + 0.15 * boundary)
     cues.across = abs(across) / (last + boundary)
     cues.earlier = earlier / (abs(earlier) + boundary)
@@ -332,44 +346,50 @@ def read_cues(state: State, move: Move, boundary: Real, cues: Cues) -> None:
     cues.youth = 10.0 / (state.age + 10.0)
 
 
-def learn_classes(state: State, speed: Real, saccade: Real, long_gain: Real, window_gain: Real) -> None:
-    """Move both classes towards this speed. `saccade`, from 0 to 1, is how far it belongs to that class."""
-    fixation_mean = state.fixation_mean
-    saccade_mean = state.saccade_mean
-    gain = 0.7 * long_gain + 0.35 * window_gain
-    weight = min(blend(state.saccade_weight, saccade, gain) + SHARE_FLOOR, Real(1.0))
-    state.saccade_weight = weight
-    state.fixation_weight = 1.0 - weight
-
-    # Pursuit, head motion and noise change within seconds, so the fixation mean is quick.
-    deviation = speed - fixation_mean
-    variance = blend(state.fixation_variance, deviation * deviation, gain * (1.0 - saccade))
-    state.fixation_variance = min(variance + VARIANCE_FLOOR, MAX_VARIANCE)
-    fixation_gain = (long_gain + 2.0 * window_gain) * (1.0 - SACCADE_DISCOUNT * saccade)
-    state.fixation_mean = grown(fixation_mean, fixation_gain * pull(speed, fixation_mean))
-
-    # The rarer saccades are, the more each counts, so that their class forgets in a fixed time.
-    trust = below(speed, DOUBTFUL_SACCADE * saccade_mean)
-    saccade_gain = saccade * trust * trust / (0.55 * weight / gain + 4.0)
-    excess = pull(speed, saccade_mean)
-    deviation = excess * saccade_mean
-    variance = blend(state.saccade_variance, deviation * deviation, saccade_gain)
-    state.saccade_variance = min(variance + VARIANCE_FLOOR, MAX_VARIANCE)
-    homing = long_gain * pull(SACCADE_RATIO * fixation_mean, saccade_mean)
-    state.saccade_mean = grown(saccade_mean, saccade_gain * excess + homing)
+def learn_weights(state: State, saccade: Real, gain: Real) -> None:
+    """`saccade`, from 0 to 1, is how far the boundary puts the move in that class."""
+    state.saccade_weight = min(blend(state.saccade_weight, saccade, gain) + SHARE_FLOOR, Real(1.0))
+    state.fixation_weight = 1.0 - state.saccade_weight
 
 
-def learn_levels(state: State, move: Move, fixation: Real, long_gain: Real, window_gain: Real) -> None:
-    """What the network is told of the tracker, besides the classes."""
+def learn_spreads(state: State, speed: Real, is_saccade: bool, gain: Real, saccade_gain: Real) -> None:
+    """These three describe the moves as they were labelled, so the network must not see them."""
+    if is_saccade:
+        deviation = speed - state.saccade_mean
+        variance = blend(state.saccade_variance, deviation * deviation, saccade_gain)
+        state.saccade_variance = min(variance + VARIANCE_FLOOR, MAX_VARIANCE)
+        state.saccade_mean = min(blend(state.saccade_mean, speed, saccade_gain) + FLOOR, MAX_MEAN)
+    else:
+        deviation = speed - state.fixation_mean
+        variance = blend(state.fixation_variance, deviation * deviation, gain)
+        state.fixation_variance = min(variance + VARIANCE_FLOOR, MAX_VARIANCE)
+
+
+def learn_saccade_level(state: State, speed: Real, gain: Real, long_gain: Real) -> None:
+    """It has a long memory, and distrusts speeds far above it."""
+    level = state.saccade_level
+    trust = below(speed, DOUBTFUL_SACCADE * level)
+    homing = long_gain * pull(SACCADE_RATIO * state.fixation_mean, level)
+    state.saccade_level = grown(level, gain * trust * trust * pull(speed, level) + homing)
+
+
+def learn_fixations(state: State, move: Move, fixation: Real, gain: Real, quick_gain: Real) -> None:
+    """Pursuit, head motion and noise change within seconds, so the fixation mean is quick."""
+    share = SACCADE_PULL + (1.0 - SACCADE_PULL) * fixation
+    mean = state.fixation_mean
+    state.fixation_mean = grown(mean, share * quick_gain * pull(move.speed, mean))
     cosine = move.along / (move.last_speed + FLOOR)
-    gain = fixation * (0.5 * long_gain + 0.8 * window_gain)
-    state.persistence = within_one(on_grid(blend(state.persistence, cosine, gain)))
-    state.settled_speed = grown(state.settled_speed, long_gain * pull(move.speed, state.settled_speed))
-    higher = (1.0 - HIGH_SHARE) - below(move.speed, state.high_speed)
-    state.high_speed = grown(state.high_speed, 3.5 * long_gain * higher)
+    state.persistence = within_one(on_grid(blend(state.persistence, cosine, fixation * gain)))
 
 
-def learn(state: State, params: Params, move: Move, boundary: Real) -> None:
+def learn_long_run(state: State, speed: Real, gain: Real) -> None:
+    """Two soft quantiles of all speeds."""
+    state.settled_speed = grown(state.settled_speed, gain * pull(speed, state.settled_speed))
+    higher = (1.0 - HIGH_SHARE) - below(speed, state.high_speed)
+    state.high_speed = grown(state.high_speed, 3.5 * gain * higher)
+
+
+def learn(state: State, params: Params, move: Move, boundary: Real, is_saccade: bool) -> None:
     """Learn from a move or a repeat. The classes learn only from what is likely to be an eye's move."""
     ratio = move.speed / boundary
     cap = 1.0 / (1.0 + ratio)
@@ -377,22 +397,31 @@ def learn(state: State, params: Params, move: Move, boundary: Real) -> None:
     window_gain = 1.0 / (window + 2.0 * START_MOVES)
     # At first each average weighs all moves alike. With age it comes to forget at a steady pace.
     long_gain = 1.0 / (state.age + START_MOVES)
-    repeat = SHARE_FLOOR if move.speed >= MIN_MOVE else Real(1.0)
+    quick_gain = long_gain + 2.0 * window_gain
 
     state.recent_speed = blend(state.recent_speed, cap * move.speed + FLOOR, RECENT_GAIN)
     state.drift_x = on_grid(blend(state.drift_x, cap * move.dx, DRIFT_GAIN))
     state.drift_y = on_grid(blend(state.drift_y, cap * move.dy, DRIFT_GAIN))
-    state.repeat_share = min(blend(state.repeat_share, repeat, long_gain + 2.0 * window_gain), Real(1.0))
+    if move.speed >= MIN_MOVE:
+        state.repeat_share = max((1.0 - quick_gain) * state.repeat_share, SHARE_FLOOR)
+    else:
+        state.repeat_share = min(blend(state.repeat_share, Real(1.0), quick_gain), Real(1.0))
 
     if state.dwell >= DOUBTFUL_DWELL:
         state.misfit = Real(0.0)
-    elif abs(pull(state.usual_speed, state.settled_speed)) < MAX_PULL:
+    elif abs(pull(state.usual_speed, state.settled_speed)) < MAX_PULL + YOUNG_LEEWAY * long_gain:
         state.misfit = Real(0.0)
         if move.speed >= MIN_MOVE and ratio < OUTLIER_RATIO:
             square = ratio * ratio
             fixation = 1.0 / (1.0 + square * square)
-            learn_classes(state, move.speed, 1.0 - fixation, long_gain, window_gain)
-            learn_levels(state, move, fixation, long_gain, window_gain)
+            gain = 0.6 * long_gain + 0.5 * window_gain
+            learn_weights(state, 1.0 - fixation, gain)
+            # The rarer saccades are, the more each counts, so that their class forgets in a fixed time.
+            saccade_gain = 1.0 / (0.55 * state.saccade_weight / gain + 4.0)
+            learn_spreads(state, move.speed, is_saccade, gain, saccade_gain)
+            learn_saccade_level(state, move.speed, (1.0 - fixation) * saccade_gain, long_gain)
+            learn_fixations(state, move, fixation, gain, quick_gain)
+            learn_long_run(state, move.speed, long_gain)
             state.age = min(state.age + 1.0, LONG_WINDOWS * window)
     elif state.dwell < LIVELY_DWELL:
         state.misfit = min(state.misfit + 1.0, MAX_MISFIT)
@@ -409,15 +438,14 @@ def classify(state: State, params: Params, move: Move, cues: Cues, out: Output) 
 
     boundary = class_boundary(state)
     read_cues(state, move, boundary, cues)
-    factor = threshold_factor(cues) * params.spread_factor / USUAL_SPREAD_FACTOR
-    out.threshold = min(factor * boundary, MAX_DISTANCE)
+    out.threshold = min(params.spread_factor * threshold_factor(cues) * boundary, MAX_DISTANCE)
     out.label = NO_DECISION
     out.status = move.status
     out.speed = Real(0.0)
 
     if move.status == STATUS_OK:
         if state.misfit < MAX_MISFIT:
-            learn(state, params, move, boundary)
+            learn(state, params, move, boundary, move.speed >= out.threshold)
         elif move.speed >= MIN_MOVE:
             start(state, move.speed)
             out.threshold = min(2.0 * move.speed, MAX_DISTANCE)
@@ -435,7 +463,6 @@ def init(state: State, params: Params) -> None:
     start(state, Real(1.0))
     state.misfit = MAX_MISFIT
     state.repeat_share = START_REPEAT_SHARE
-    state.dropout_rate = START_DROPOUT_RATE
     state.patience = allowed_stillness(state, params)
     state.dwell = Real(0.0)
     state.last_x = Real(0.0)

@@ -23,7 +23,7 @@ MAX_ROOT = Real(1.8)
 class Cues:
     """What the network sees. None has a unit."""
 
-    last: Real = field("The last speed, against the saccade mean.")
+    last: Real = field("The last speed, against the saccade level.")
     along: Real = field("The last move's part in this move's direction.")
     across: Real = field("The last move's part across that direction.")
     earlier: Real = field("The part in that direction of the move before last.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mercygen import Classifier, load_settings
+from mercygen import Classifier, Stream, load_settings
 from mercygen.analysis.fitting import refit
 from mercygen.analysis.fitting.network import IN_USE
 from mercygen.analysis.fitting.sets import SETS, simulated_set
@@ -23,9 +23,12 @@ def test_the_network_over_arrays_is_that_of_the_model(rate):
     assert sum((each.score(IN_USE) for each in observed), Score()) == score(gaze.recordings, classifier)
 
     # The boundary that the fit infers from the threshold is the one that the classes gave.
-    found = classifier.classify(*gaze.recordings[0][:2], details=True).columns
-    boundary = np.sqrt(found["fixation_mean"] * found["saccade_mean"])
-    assert observed[0].ratio[3:] == pytest.approx(found["speed"][3:] / boundary[2:-1], rel=1e-4)
+    stream, (x, y, _) = Stream(rate), gaze.recordings[0]
+    for sample in zip(x[:100], y[:100], strict=True):
+        stream.step(*sample)
+    boundary = np.sqrt(stream.state["fixation_mean"] * stream.state["saccade_level"])
+    assert observed[0].ratio[100] > 0
+    assert observed[0].ratio[100] == pytest.approx(stream.step(x[100], y[100]).speed / boundary, rel=1e-4)
 
 
 def test_a_fit_is_seeded_learns_the_labels_and_is_written_exactly(tmp_path, monkeypatch):
@@ -70,7 +73,7 @@ def test_the_command_gives_weights_that_carry_over_to_other_people(cli, shared):
     sets = json.loads(Path("fit.json").read_bytes())["sets"]
     margins = [sets[name]["people_left_out"]["f1"] - sets[name]["best_fixed"]["f1"] for name in SETS]
     assert min(margins) > -0.01 and np.mean(margins) > 0.015
-    # Another processor rounds the training differently, so the weights agree in their scores, not their digits.
+    # Another processor rounds the training differently, so the scores agree, not the digits.
     for gaze in refit.real_sets(shared / "gaze"):
         in_use = score(gaze.recordings, Classifier(load_settings(rate=gaze.rate))).f1
         assert sets[gaze.name]["fitted"]["f1"] == pytest.approx(in_use, abs=0.025)

@@ -14,16 +14,16 @@ from mercygen.models.mercy_network import MAX_ROOT, MIN_ROOT, UNITS
 
 Values = NDArray[np.floating[Any]]
 
-STEPS = 3000
+STEPS = 5000
 BATCH = 2048
 LEARNING_RATE = 0.03
-DECAY = 5e-4  # of the squared weights, on standardised cues
+DECAY = 2e-4  # of the squared weights, on standardised cues
 # A step counts as a saccade by a sigmoid of log(speed / threshold), which grows this much sharper.
 SHARPNESS = (3.0, 9.0)
 # F1 has no gradient far from the threshold. A little cross-entropy supplies it.
 ENTROPY_WEIGHT, ENTROPY_SHARPNESS = 0.2, 4.0
 # Plain F1 would trade several false saccades for a true one, and so count too many.
-FALSE_ALARM_COST = 1.0
+FALSE_ALARM_COST = 1.05
 DIGITS = 5
 
 _HEADING = '"""The weights of `mercy`'

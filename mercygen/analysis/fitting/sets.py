@@ -12,11 +12,11 @@ from mercygen.simulate import simulate_drive
 
 # For each folder: the rate that it is scored at, and its weight in the fit. Driving is what mercy is for.
 SETS = {
-    "driving": (25.0, 1.3),
-    "ibdt": (30.0, 0.7),
+    "driving": (25.0, 1.4),
+    "ibdt": (30.0, 0.9),
     "giw": (25.0, 1.0),
     "lund": (25.0, 1.0),
-    "hmr": (25.0, 0.7),
+    "hmr": (25.0, 0.8),
     "irf": (25.0, 1.0),
 }
 # The same eyes at other rates: the folder, the set whose people they are, and the rate.

@@ -134,9 +134,10 @@ def align(
     costs = np.empty((len(t), width))
     for back in range(width):
         steps = np.clip(newest - back, -1, count)
-        costs[:, back] = _WRONG * ((raw < low[steps]) | (raw > high[steps])).any(axis=1) + _AGE * (
-            back + 2 * (steps == count)
-        )
+        with np.errstate(all="ignore"):  # where all is wrong, the least wrong step is the likeliest
+            excess = np.fmax(np.fmax(low[steps] - raw, raw - high[steps]), 0)
+            wrongness = (excess > 0) * _WRONG + np.fmin(excess / np.fmax(np.abs(raw), 1), 1)
+        costs[:, back] = wrongness.sum(axis=1) + _AGE * (back + 2 * (steps == count))
     skips = np.where(np.diff(t, prepend=-np.inf) > 1.5 * period, _SLIP_IN_A_GAP, _SLIP)
     shown = _cheapest_path(costs, oldest.tolist(), newest.tolist(), skips.tolist())
     return Alignment(expected, t, shown, (raw < low[shown]) | (raw > high[shown]), period, stride, end)

@@ -79,14 +79,9 @@ class Findings:
         self._was_running = True
         self._result.notes.append(
             "The unit did not start in the model's initial state, so it was taken as already running. "
-            f"Its values were compared from {running.first / self._layout.model.unit.rate:.1f} s on, "
-            "with the model after each of many pasts."
+            f"From {running.first / self._layout.model.unit.rate:.1f} s on, it was compared with the model "
+            "started from the states that fit its answers."
         )
-        for name in running.unsettled:
-            self._result.not_checked[f"{name}, to its resolution"] = (
-                "The log ends before the model has forgotten its past, so only wide bounds apply. "
-                "Restart the unit first, or use a longer log."
-            )
 
     def conclude(self) -> None:
         result, budget = self._result, self._layout.latency * 1000

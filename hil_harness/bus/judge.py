@@ -29,12 +29,12 @@ def judge(layout: BusLayout, capture: Capture, settings: Settings) -> Judgement:
         return Judgement(fit, None, predictor.reference, notes)
     if fit.errors:
         fit = answers.fit_however_late(predictor.with_doubt(guess, fit.bounds))
-    if fit.errors and capture.may_be_running:
+    if capture.may_be_running and any(len(each.wrong_steps) for _, each in fit.pairs):
         search = PastSearch(layout, schedule, predictor, answers)
-        if running := search.explain(fit, guess):
+        if running := search.explain(fit):
             fit, guess = running.fit, running.guess
-        elif search.is_too_short:
-            notes.append("If the unit was already running, restart it first, or use a longer log.")
+        if search.may_have_run:
+            notes.append("A unit that was already running can be misjudged. Restart it, and try again.")
     if schedule.camera and guess.camera_rate != schedule.camera.own_rate:
         notes += schedule.camera.notes()
     return Judgement(fit, running, predictor.reference, notes)

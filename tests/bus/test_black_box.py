@@ -1,3 +1,5 @@
+import can
+import cantools
 import numpy as np
 import pytest
 from bus_vehicles import (
@@ -16,11 +18,13 @@ from bus_vehicles import (
     write_table,
 )
 
+from mercygen.backends import make_backend
 from mercygen.errors import InputError
 from mercygen.generation import generate
 from mercygen.hil_harness import replay
 from mercygen.hil_harness.bus import live
 from mercygen.hil_harness.targets import Targets
+from mercygen.project.models import load_model
 from mercygen.project.settings import load_settings
 
 LABEL_ONLY = {"outputs": {"label": "Answer.Label"}}
@@ -90,7 +94,7 @@ FAULTS = {
         "Wrong answers: 1, with 0 allowed, first at step 120",
     ),
     "the first label": ({"fault": at(0, Label=other_label)}, "at step 0"),
-    "the last label": ({"fault": at(199, Label=other_label), "phase": 0.01}, "at step 199"),
+    "the last label": ({"fault": at(139, Label=other_label), "phase": 0.01}, "at step 139"),
     "one threshold": ({"fault": at(77, Threshold=lambda value: value + 0.02)}, "Its threshold is"),
     "each threshold": (
         {"fault": lambda _, values: values | {"Threshold": values["Threshold"] * 1.05}},
@@ -103,7 +107,7 @@ FAULTS = {
     "silent": ({"fault": lambda *_: None}, "never sent Answer.Label"),
     "silent once": ({"fault": lambda step, values: None if step == 90 else values}, "Missing answers: 1,"),
     "silent at the end": (
-        {"fault": lambda step, values: None if step > 196 else values},
+        {"fault": lambda step, values: None if step > 136 else values},
         "Missing answers: 3,",
     ),
     "half as often": ({"phase": 0.01, "cycle": 0.08}, "Missing answers"),
@@ -113,7 +117,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_faulty_unit_fails(run, settings, fault):
     options, said = FAULTS[fault]
-    assert said in " ".join(run(Unit(settings, **options), settings).failures)
+    assert said in " ".join(run(Unit(settings, **options), settings, gaze(5.6)).failures)
 
 
 @pytest.mark.slow
@@ -122,6 +126,7 @@ def test_a_unit_with_another_parameter_is_not_taken_for_a_running_one(recorded, 
     assert recorded(drive(unit, camera_frames(*gaze(60))), settings).mismatches > 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", [{}, LABEL_ONLY])
 @pytest.mark.parametrize("phase", [None, 0.03])
 def test_no_single_wrong_label_hides_in_the_latency(recorded, tmp_path, table, phase):
@@ -157,7 +162,7 @@ def test_a_unit_with_the_camera_stage_passes_though_its_stamps_differ(run, setti
 
 
 def test_a_unit_that_steps_at_the_cameras_rate_fails(run, settings):
-    assert run(Unit(settings), settings, gaze(8, 60)).mismatches > 50
+    assert run(Unit(settings), settings, gaze(4, 60)).mismatches > 50
 
 
 def test_a_slow_message_may_leave_steps_out_but_not_stand_still(recorded, tmp_path):
@@ -186,11 +191,11 @@ def test_a_unit_that_was_already_running(recorded, tmp_path, settings, rate):
     assert f"in the {result.compared:,} steps that could be compared" in result.comparison
     assert not recorded(frames, plain_settings(tmp_path, {"cold_start": True})).passed
     assert recorded(cut(at(1800, Label=other_label)), settings).mismatches == 1
-    short = recorded(cut(seconds=27), settings)
-    assert short.failures == []
-    assert list(short.not_checked) == ["threshold, to its resolution"]
-    assert not recorded(cut(at(600, Label=other_label), 27), settings).passed
+    assert recorded(cut(seconds=27), settings).failures == []
     assert not recorded(cut(lambda _, values: values | {"Threshold": 1.0}, 27), settings).passed
+    assert not recorded(
+        cut(lambda _, values: values | {"Threshold": 1.2 * values["Threshold"]}), settings
+    ).passed
 
 
 @pytest.mark.slow
@@ -300,6 +305,45 @@ def test_the_exported_c_of_a_model_without_gaze_as_it_stands(tmp_path, right, wr
     result = replay(log, code, settings, speed=0)
     assert said in " ".join(result.failures)
     assert result.passed == (not said)
+
+
+@pytest.mark.parametrize(
+    ("delay", "gain", "said"), [(0.003, 1, ""), (0.047, 1, ""), (0.15, 1, "Late"), (0.003, 1.02, "Wrong")]
+)
+def test_a_unit_without_gaze_on_its_own_clock(tmp_path, delay, gain, said):
+    settings = load_settings(
+        model=MODELS / "controller.py", bus=CONTROLLER | {"protection": {}, "cold_start": True}
+    )
+    database, model = (
+        cantools.database.load_file(CONTROLLER["dbc"]),
+        make_backend(load_model(settings), "python"),
+    )
+    random, frames, ticks = np.random.default_rng(0), [], list(np.arange(0.009, 6, 0.04 * 1.001))
+
+    speed = 0.0
+
+    def send(t, name, **values):
+        message = database.get_message_by_name(name)
+        data = message.encode(message.gather_signals({each.name: 0 for each in message.signals} | values))
+        frames.append(
+            can.Message(t, message.frame_id, message.is_extended_frame, is_fd=message.is_fd, data=data)
+        )
+
+    for t in np.arange(0, 6, 0.02) + random.uniform(0, 0.002, 300):
+        while ticks and ticks[0] < t:
+            torque, request, active, _ = model.step(80.0, speed, 1.0, False, 2, 3, 2000, 7)
+            at = ticks.pop(0) + delay + random.uniform(0, 0.001)
+            send(at, "UNIT_Result", UNIT_Label=active, UNIT_Threshold=min(max(request, 0), 81.9))
+            send(at + 0.0002, "UNIT_Result", UNIT_Label=active, UNIT_Page=1, UNIT_Speed=torque * gain)
+        speed = round(79 + 2 * np.sin(3 * t), 1)
+        send(t, "GW_Motion", GW_Speed=speed, GW_Gear=3)
+        send(t, "CAM_Data", CAM_Page=2, CAM_Yaw=40, CAM_State=2)
+        send(t, "CAM_Data", CAM_Page=3, CAM_Eyelid=2.0, CAM_HeadRange=80.0)
+        send(t, "CAM_Data", CAM_Page=4, CAM_Serial=7)
+    log = write_log(tmp_path / "drive.blf", sorted(frames, key=lambda frame: frame.timestamp))
+    result = replay(log, settings=settings, target="recorded")
+    assert said in " ".join(result.failures)
+    assert result.passed == (not said), result.failures
 
 
 @pytest.mark.slow

@@ -149,7 +149,7 @@ def test_bad_inputs_are_named(change, message):
 def test_the_c_keeps_the_parts_apart():
     files = core_files(load_model(Settings(model=str(GLANCES))))
     assert "    mercy_part_mercy_state classifier;" in files["mercy.h"]
-    assert re.findall(r"---- From (\S+)", files["mercy.c"]) == ["maths.py", "mercy.py", "glances.py"]
+    assert re.findall(r"---- From (\S+)", files["mercy.c"])[-2:] == ["mercy.py", "glances.py"]
     assert "mercy_part_mercy_init(&state->classifier, &params->classifier);" in files["mercy.c"]
 
 

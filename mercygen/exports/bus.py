@@ -14,13 +14,28 @@ def export(kind: str, model: Model, settings: Settings) -> dict[str, str | bytes
     return {**c_files(describe_layout(model, settings))}
 
 
+def rate_notice(model: Model, settings: Settings) -> str | None:
+    """Nothing in a DBC without cycle times says that the camera has the model's rate."""
+    camera = describe_layout(model, settings).camera
+    if (
+        camera
+        and camera.has_default_rate
+        and "rate" not in settings.camera
+        and not camera.closing.message.cycle
+    ):
+        return (
+            f"The C expects the camera at {camera.rate:g} Hz. If it has another rate, set rate in [camera]."
+        )
+    return None
+
+
 def c_files(layout: BusLayout) -> dict[str, str]:
     model, messages = layout.model, [*layout.taken, *layout.given]
     context = {
         "layout": layout,
         "camera": layout.camera,
         "text": BusText(model.prefix),
-        "queue": QUEUE_WITH_CAMERA if layout.camera else 1,
+        "queue": QUEUE_WITH_CAMERA if layout.camera else 2,
         "longest": max(message.length for message in messages),
         "crcs": list(dict.fromkeys(each.protection.algorithm for each in messages if each.protection.crc)),
     }

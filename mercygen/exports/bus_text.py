@@ -1,6 +1,7 @@
 """A signal's bits, range and scale as C expressions. The helpers that they call are in bus.c.j2."""
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 
 from mercygen.language.scalars import BOOL
@@ -74,6 +75,13 @@ class BusText:
             tests.append(choices[0] if len(choices) == 1 else f"({' || '.join(choices)})")
         return _bare(" && ".join(tests))
 
+    def by_page(self, inputs: Iterable[BusInput], last: BusInput | None) -> dict[str, list[BusInput]]:
+        """By the condition that a frame carries them. The group that has `last` is the last."""
+        groups: dict[str, list[BusInput]] = {}
+        for each in inputs:
+            groups.setdefault(self.selected(each.signal), []).append(each)
+        return dict(sorted(groups.items(), key=lambda group: last in group[1]))
+
     def value(self, taken: BusInput) -> str:
         """The model's input, from `raw`."""
         kind, meaning = taken.field.type, taken.signal.meaning
@@ -141,7 +149,8 @@ def _pieces_of(signal: CanSignal, word: int) -> Iterable[Piece]:
 
 
 def _double(value: float, as_operand: bool = False) -> str:
-    return f"({float(value)!r})" if as_operand and value < 0 else repr(float(value))
+    text = repr(float(value)).replace(repr(sys.float_info.max), "DBL_MAX")
+    return f"({text})" if as_operand and value < 0 else text
 
 
 def _bare(text: str) -> str:

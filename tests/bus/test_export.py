@@ -1,17 +1,23 @@
+import re
 import subprocess
+import sys
 
 import cantools
 import numpy as np
 import pytest
 from bus_vehicles import CAR, CONTROLLER, FLEET, GLANCES, MODELS, PLAIN_DBC, plain_settings
 
+from mercygen.backends import make_backend
 from mercygen.errors import InputError
+from mercygen.exports.bus import rate_notice
 from mercygen.generation import generate
 from mercygen.hil_harness.bus.local import build
 from mercygen.project.models import load_model
 from mercygen.project.settings import load_settings
 from mercygen.toolchain.compiler import host_compiler
 from mercygen.toolchain.flags import EXACT_FLAGS
+from mercygen.toolchain.tools import locate_in_extra, run_tool
+from mercygen.verify.evidence.misra import DEVIATIONS
 from mercygen.verify.exports import bus
 from mercygen.verify.exports.bench import Bench
 from mercygen.wire.bus import describe_layout
@@ -61,8 +67,6 @@ def steps_of(code, frames, ticks):
 @pytest.mark.parametrize("vehicle", ["car", "fleet"])
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.slow)])
 def test_it_unpacks_and_packs_what_cantools_does(tmp_path, request, vehicle, dtype):
-    from mercygen.backends import make_backend
-
     if vehicle == "car":
         table = CAR | {"dbc": str(request.getfixturevalue("shared") / "cases/logs/car.dbc")}
         taken, given, state, good = "DMS_Gaze", "ECU_GazeClass", "DMS_GazeSts", [0]
@@ -201,3 +205,22 @@ def test_the_cameras_rate_comes_from_its_cycle_time(tmp_path):
     for camera, rate in (({}, 60), ({"rate": 58.8}, 58.8)):
         settings = plain_settings(tmp_path, dbc=dbc, camera=camera)
         assert describe_layout(load_model(settings), settings).camera.rate == pytest.approx(rate)
+
+
+def test_a_camera_of_unknown_rate_is_pointed_out(tmp_path):
+    for camera, is_said in (({}, True), ({"rate": 25}, False)):
+        settings = plain_settings(tmp_path, camera=camera)
+        assert bool(rate_notice(load_model(settings), settings)) == is_said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vehicle", ["direction", "controller"])
+def test_it_keeps_to_misra_as_the_model_does(tmp_path, vehicle):
+    code = exported(tmp_path, **VEHICLES[vehicle])
+    options = ["--addon=misra", "--enable=style", "--std=c99", "--platform=unix32", "-U__GNUC__", "--quiet"]
+    macros = ["-D__STDC_VERSION__=199901L", "-DDBL_MANT_DIG=53"]
+    command = [locate_in_extra("cppcheck", "cppcheck", "Cppcheck"), f"--addon-python={sys.executable}"]
+    report = run_tool([*command, *options, *macros, f"{code.model.prefix}_bus.c"], tmp_path).stderr
+    rules = set(re.findall(r"_bus\.[ch]:.*\[misra-c2012-(.*)\]", report))
+    assert "15.5" in rules
+    assert rules <= DEVIATIONS.keys()

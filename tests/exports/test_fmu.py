@@ -25,7 +25,7 @@ class Instance:
 
     def __init__(self, fmu, token=None):
         self.kind, self.model, self.time, self.log, self.allocations = fmu.kind, fmu.model, 0.0, [], []
-        description = fmpy.read_model_description(fmu.folder, validate=False)
+        description = fmpy.read_model_description(str(fmu.folder), validate=False)
         self.variables = {variable.name: variable for variable in description.modelVariables}
         self.api = (fmi2.FMU2Slave if fmu.kind == "fmi2" else fmi3.FMU3Slave)(
             guid=token or description.guid,
@@ -243,7 +243,7 @@ def test_a_slower_master_is_refused_with_the_reason(make):
 
 
 def test_no_step_size_is_advertised_whose_multiples_it_refuses(unpacked):
-    description = fmpy.read_model_description(unpacked("default", "fmi3").folder, validate=False)
+    description = fmpy.read_model_description(str(unpacked("default", "fmi3").folder), validate=False)
     assert description.coSimulation.fixedInternalStepSize is None
     assert float(description.defaultExperiment.stepSize) == 0.04
 

@@ -27,7 +27,9 @@ def request_of(settings: Settings, folder: Path) -> Request:
     loaded = settings_of(origin)
     now, then = ({key: getattr(each, key) for key in GENERATION_KEYS} for each in (settings, loaded))
     now, then = as_values(now), as_values(then)
+    is_inside = folder.resolve().is_relative_to(Path.cwd())
     return Request(
+        start=relative_path(Path.cwd(), folder) if is_inside else None,
         config=origin.config and relative_path(Path(origin.config), folder),
         by_default=origin.by_default,
         configured=_relative(origin.configured, folder),

@@ -52,20 +52,19 @@ def staleness(code: GeneratedCode, settings: Settings | None = None) -> Stalenes
         return Staleness([f"mercygen {code.manifest.mercygen} wrote it, and did not record from what"])
     found = Staleness()
     try:
-        again = _settings_again(code, request, (settings or Settings()).origin, found.not_checked)
-        found.changes = _changes(code, again)
+        again = _settings_again(code, request, (settings or Settings()).origin, found)
+        changes = _changes(code, again)
+        found.changes = [*found.changes, *changes] if changes else []
     except InputError as error:
         found.changes = [*_edited_sources(code), f"generating would now stop at: {str(error).rstrip('.')}"]
     return found
 
 
-def _settings_again(
-    code: GeneratedCode, request: Request, check: Origin, not_checked: dict[str, str]
-) -> Settings:
+def _settings_again(code: GeneratedCode, request: Request, check: Origin, found: Staleness) -> Settings:
     def here(values: Values) -> Values:
         return with_paths(values, lambda name: str(located(name, code.folder)))
 
-    configured = _configured_again(code, request, check, not_checked)
+    configured = _configured_again(code, request, check, found)
     configured = here(request.configured) if configured is None else configured
     if check.config and not check.by_default:
         # A configuration that is named for the check must not ask for another model either.
@@ -82,31 +81,38 @@ def _settings_again(
         options["model"] = code.settings.model  # it has moved, and --model says where to
 
     calibration = request.parameter_file and located(request.parameter_file, code.folder)
-    if calibration and calibration.is_file():
+    if calibration and (calibration.is_file() or _was_deleted(calibration, "Parameter file", code, found)):
         assigned = options.get("parameters", {}).items()
         options["parameters"] = {name: value for name, value in assigned if name not in request.calibrated}
-        return with_parameter_file(settings_of(Origin(configured=configured, options=options)), calibration)
-    if calibration:
-        not_checked["Parameter file"] = _absent(calibration, code)
-    return settings_of(Origin(configured=configured, options=options))
+    again = settings_of(Origin(configured=configured, options=options))
+    return with_parameter_file(again, calibration) if calibration and calibration.is_file() else again
 
 
 def _configured_again(
-    code: GeneratedCode, request: Request, check: Origin, not_checked: dict[str, str]
+    code: GeneratedCode, request: Request, check: Origin, found: Staleness
 ) -> Values | None:
     """What the folder's configuration says now. A folder that has moved finds it by its name."""
     if request.config is None:
-        return read_config(DEFAULT_FILE) if request.by_default and DEFAULT_FILE.is_file() else {}
+        looked_for = (located(request.start, code.folder) if request.start else Path()) / DEFAULT_FILE
+        return read_config(looked_for) if request.by_default and looked_for.is_file() else {}
     recorded = located(request.config, code.folder)
     for path in (recorded, *map(Path, filter(None, [check.config])), DEFAULT_FILE):
         if path.name == recorded.name and path.is_file():
             return read_config(path)
-    not_checked["Configuration"] = _absent(recorded, code)
-    return None
+    return {} if not request.configured or _was_deleted(recorded, "Configuration", code, found) else None
 
 
-def _absent(path: Path, code: GeneratedCode) -> str:
-    return f"{code.folder} was generated from {path}, which is not there, so a change to it would go unseen."
+def _was_deleted(path: Path, what: str, code: GeneratedCode, found: Staleness) -> bool:
+    """For a file that is not there. Either it is gone, or the folder has moved away from it. Notes which."""
+    request = code.manifest.request or Request()
+    is_where_it_began = request.start is not None and located(request.start, code.folder) == Path.cwd()
+    if is_where_it_began or any(located(name, code.folder).is_file() for name in code.manifest.sources):
+        found.changes.append(f"{path} is gone")
+        return True
+    found.not_checked[what] = (
+        f"{code.folder} was generated from {path}, which is not there, so a change to it would go unseen."
+    )
+    return False
 
 
 def _changes(code: GeneratedCode, settings: Settings) -> list[str]:

@@ -44,6 +44,7 @@ class BuiltModel(Table, frozen=True, kw_only=True):
 class Request(Table, frozen=True, kw_only=True):
     """What `generate` was asked for, so that it can be asked again."""
 
+    start: str | None = None  # the folder in which it ran, if the code is somewhere inside that
     config: str | None = None
     by_default: bool = False  # no configuration was named, so mercy.toml is read if there is one
     configured: Values = msgspec.field(default_factory=dict)  # what the configuration said

@@ -164,6 +164,32 @@ def test_a_configuration_that_appears_later_counts_only_where_generate_would_rea
     assert "rate" in changes() and changes("scripted") == ""
 
 
+def test_one_that_appears_later_is_seen_from_any_folder(cli, monkeypatch):
+    cli("generate", "--algorithm", "ivt")
+    Path("other").mkdir()
+    Path("other/mercy.toml").write_text("rate = 40")
+    monkeypatch.chdir("other")
+    assert changes("../gen") == ""
+    Path("../mercy.toml").write_text("rate = 50")
+    assert changes("../gen") == "rate was 25.0 and is now 50.0"
+
+
+@pytest.mark.parametrize("named", [[], ["--config", "mercy.toml"]])
+def test_a_deleted_configuration_is_a_change_if_it_shaped_the_model(cli, named):
+    for folder, rate in (("plain", 25), ("gen", 30)):
+        Path("mercy.toml").write_text(f"rate = {rate}")
+        cli("generate", "-o", folder, "--algorithm", "ivt", *named)
+    Path("mercy.toml").unlink()
+    assert changes().endswith("mercy.toml is gone; rate was 30.0 and is now 25.0")
+    assert require_current(open_code("plain")) == {}
+
+
+def test_a_model_that_is_still_in_place_shows_from_any_folder_that_it_was_deleted(project, monkeypatch):
+    Path("mercy.toml").unlink()
+    monkeypatch.chdir("gen")
+    assert "mercy.toml is gone" in changes(".")
+
+
 def test_each_variant_answers_to_its_own_configuration(cli):
     Path("mercy.toml").write_text("rate = 50")
     Path("truck.toml").write_text("rate = 30\n[parameters]\nwindow = 7")
@@ -252,7 +278,9 @@ def test_a_parameter_file_goes_between_the_configuration_and_set(cli):
     Path("tuned.dcm").write_bytes(Path("tuned.dcm").read_bytes().replace(b"8.5", b"9.5"))
     assert changes() == "parameters.window was 8.5 and is now 9.5"
     Path("tuned.dcm").unlink()
-    assert list(require_current(open_code("gen"))) == ["Parameter file"]
+    assert changes().endswith("tuned.dcm is gone; parameters.window was 8.5 and is now 4.0")
+    Path("far").mkdir()
+    assert list(require_current(open_code(Path("gen").rename("far/gen")))) == ["Parameter file"]
 
 
 def test_the_bus_table_and_its_dbc_count_once_the_export_has_used_them(cli, monkeypatch):

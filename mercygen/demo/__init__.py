@@ -13,7 +13,7 @@ from mercygen.hil_harness import report as replay_report
 from mercygen.project.models import load_model
 from mercygen.project.provenance import provenance
 from mercygen.project.settings import Settings
-from mercygen.report.failure import is_our_report, reporting
+from mercygen.report.failure import is_a_report, reporting
 from mercygen.report.gaze import gaze_sections
 from mercygen.report.page import Page, Section, write_html
 from mercygen.report.terminal import Progress
@@ -42,7 +42,7 @@ def run_demo(
     """Generate into `folder`, verify on the whole drive, replay `seconds` of it in real time, and report."""
     folder, settings = Path(folder), settings or Settings()
     report = folder / "report.html"
-    if report.exists() and not is_our_report(report):
+    if report.exists() and not is_a_report(report):
         raise InputError(f"{report} was not written by mercygen. Move it, or use another folder.")
     with reporting("demo", html=report if report.exists() else None):
         return _run(folder, report, settings, seconds, progress)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
+import msgspec
 from typer import Exit
 
 from mercygen.errors import MercygenError, message_of
@@ -14,11 +16,12 @@ from mercygen.report.page import Page, write_html
 
 UNFINISHED = "The run did not finish. It is still going, or it was killed."
 
-_OUR_START = re.compile(
-    rb'\s*\{\s*"version": \d+,\s*"mercygen": |<\?xml[^>]*>\s*<testsuites>\s*<testsuite name="mercygen'
-)
-_OUR_END = re.compile(rb"<footer>mercygen [^<]*</footer>\s*</body>\s*</html>\s*$")
-_PEEK_BYTES = 256
+# Loose, since a CI step may have reformatted a report or merged it with others.
+_JUNIT_OR_OUR_PAGE = re.compile(rb"\s*(<\?xml[^>]*>\s*)?<testsuite|\s*<.*<footer>mercygen ", re.DOTALL)
+
+
+class _JsonVerdict(msgspec.Struct):
+    passed: bool
 
 
 @contextmanager
@@ -39,7 +42,7 @@ def reporting(
 
 
 def write_failure(command: str, why: str, json: Path | None, junit: Path | None, html: Path | None) -> None:
-    """A mistyped name may be a log or a model, so this replaces nothing but our own reports."""
+    """A mistyped name may be a log or a model, so this replaces nothing but reports."""
     writers: tuple[tuple[Path | None, Callable[[Path], None]], ...] = (
         (json, lambda path: write_json(path, {"passed": False, "error": why})),
         (junit, lambda path: write_junit(path, f"mercygen.{command}", [Case(command, failure=why)])),
@@ -47,18 +50,21 @@ def write_failure(command: str, why: str, json: Path | None, junit: Path | None,
     )
     for path, write in writers:
         with suppress(MercygenError, OSError):  # the run's own error matters more, and may be this one
-            if path and (not path.exists() or is_our_report(path)):
+            if path and (not path.exists() or is_a_report(path)):
                 write(path)
 
 
-def is_our_report(path: Path) -> bool:
+def is_a_report(path: Path) -> bool:
     """An empty file, as `mktemp` makes, counts as one."""
     if not path.is_file() or path.name == MANIFEST:
         return False
-    with path.open("rb") as file:
-        start = file.read(_PEEK_BYTES)
-        file.seek(max(0, path.stat().st_size - _PEEK_BYTES))
-        return bool(not start or _OUR_START.match(start) or _OUR_END.search(file.read()))
+    if not path.stat().st_size:
+        return True
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        with suppress(msgspec.DecodeError, RecursionError):
+            msgspec.json.decode(content, type=_JsonVerdict)
+            return True
+        return bool(_JUNIT_OR_OUR_PAGE.match(content))
 
 
 def _reason(error: BaseException) -> str:

@@ -76,6 +76,20 @@ def test_so_does_one_that_stops_while_its_libraries_load(cli, monkeypatch, error
     assert_all_failed("did not start")
 
 
+def test_reports_that_another_tool_has_reformatted_are_replaced_too(cli):
+    write_a_pass()
+    REPORTS[0].write_text(json.dumps(json.loads(REPORTS[0].read_text()) | {"build": 7}, sort_keys=True))
+    REPORTS[1].write_text('<testsuites tests="1"><testsuite name="all"><testcase/></testsuite></testsuites>')
+    assert cli("verify", "gen", *OPTIONS).status == 2
+    assert_all_failed("not generated code")
+
+
+def test_data_that_is_no_report_is_kept(cli):
+    Path("weights.json").write_text('{"weights": [1, 2]}')
+    assert cli("verify", "gen", "--json", "weights.json").status == 2
+    assert Path("weights.json").read_text() == '{"weights": [1, 2]}'
+
+
 def test_asking_for_help_leaves_them(cli):
     write_a_pass()
     assert cli("verify", "gen", *OPTIONS, "--help").status == 0

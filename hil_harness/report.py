@@ -21,7 +21,25 @@ def verdict(result: Replay) -> str:
     if not result.passed:
         return " ".join(result.failures)
     met = sum(bool(each.met) for each in result.requirements)
-    return _device_verdict(result) + (f" Requirements met: {met:,}." if met else "")
+    return _device_verdict(result) + (f" Requirements met: {met:,}." if met else "") + _left_out([result])
+
+
+def _left_out(results: Sequence[Replay]) -> str:
+    names = dict.fromkeys(what for result in results for what in result.not_checked)
+    return f" Not checked: {', '.join(names)}." if names else ""
+
+
+def _why_not_checked(result: Replay) -> list[str]:
+    return [f"Not checked: {what}. {why}" for what, why in result.not_checked.items()]
+
+
+def _timing_left_out(result: Replay) -> str:
+    if result.pace.speed or result.timed:
+        return ""
+    checked = [name.lower() for name, _, budget in _timings(result) if budget is not None]
+    return (
+        f" It checked no timing but the {' and the '.join(checked)}." if checked else " It checked no timing."
+    )
 
 
 def _device_verdict(result: Replay) -> str:
@@ -39,10 +57,7 @@ def _device_verdict(result: Replay) -> str:
         text += f". Within the budget: {_listed(limited)}" if limited else ""
     elif result.pace.speed and not result.faults and "deadline_misses" in result.counts:
         text += " and no missed deadline"
-    if not (result.pace.speed or result.timed):
-        checked = [name.lower() for name, _, budget in _timings(result) if budget is not None]
-        text += ". It checked no timing" + (f" but the {' and the '.join(checked)}" if checked else "")
-    return f"{text}."
+    return f"{text}.{_timing_left_out(result)}"
 
 
 def sections(result: Replay, pictures: bool = True) -> list[Section]:
@@ -53,8 +68,7 @@ def sections(result: Replay, pictures: bool = True) -> list[Section]:
         f"{result.reference.title()} model."
     )
     checks: list[Block] = [summary, _checks(result)] if result.steps else []
-    unchecked = [f"Not checked: {what}. {why}" for what, why in result.not_checked.items()]
-    found = [Section("Replay", [*result.notes, *unchecked, *checks]), *result.sections]
+    found = [Section("Replay", [*result.notes, *_why_not_checked(result), *checks]), *result.sections]
     if timings := _timings(result):
         blocks: list[Block] = [_timing_table(result, timings)]
         if pictures:
@@ -86,7 +100,8 @@ def page(results: Sequence[Replay], pictures: bool = True, further: Sequence[Sec
         (each.name, "passed" if each.passed else "FAILED", f"{each.steps:,}", _listed(_all_counts(each)))
         for each in results
     ]
-    parts = [Section("Logs", [Table(("Log", "Result", "Steps", "Findings"), rows)]), *required]
+    unchecked = dict.fromkeys(line for result in results for line in _why_not_checked(result))
+    parts = [Section("Logs", [*unchecked, Table(("Log", "Result", "Steps", "Findings"), rows)]), *required]
     for result in failed:
         details = [block for section in sections(result) for block in section.blocks] if pictures else []
         parts.append(Section(result.name, [f"{result.name}: {verdict(result)}", *details]))
@@ -101,6 +116,8 @@ def page(results: Sequence[Replay], pictures: bool = True, further: Sequence[Sec
     if outcomes:
         met = sum(not (each.failure or each.is_skipped) for each in outcomes)
         text += f" Requirements met: {met:,} of {len(outcomes):,}."
+    if not failed:
+        text += min(map(_timing_left_out, results), key=len) + _left_out(results)
     return Page("Replay suite", text, not failed, parts)
 
 

@@ -216,6 +216,16 @@ def test_what_needs_the_node_is_refused_for_a_black_box(cli, code, log):
         assert outcome.status == 2 and "needs the node" in outcome.err
 
 
+def test_a_passing_suite_says_what_it_left_out(cli, logs):
+    Path("truck.toml").write_text("[parameters]\nsaccade_speed = 77")
+    cli("generate", "--algorithm", "ivt", "--config", "truck.toml")
+    Path("far").mkdir()
+    outcome = cli("replay", logs, "--code", Path("gen").rename("far/gen"), "--speed", "0", "--duration", "1")
+    assert outcome.status == 0 and "truck.toml" in outcome.out
+    said = " ".join(outcome.out.split())
+    assert said.endswith("It checked no timing but the step time. Not checked: Configuration.")
+
+
 def test_a_suite_goes_on_after_an_unreadable_log(cli, code, logs):
     (logs / "broken.csv").write_text("no gaze here", "utf-8")
     outcome = cli("replay", logs, "--code", code.folder, "--speed", 0, "--junit", "r.xml")

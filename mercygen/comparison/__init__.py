@@ -8,7 +8,7 @@ from mercygen.comparison.result import Budget, Comparison, LogComparison
 from mercygen.comparison.side import Side
 from mercygen.comparison.steps import Pair, StepComparer
 from mercygen.errors import InputError, unknown
-from mercygen.generation.staleness import differing_settings
+from mercygen.generation.staleness import MAX_CHANGES_SHOWN, differing_settings, staleness
 from mercygen.logs import find_logs
 from mercygen.project.manifest import GeneratedCode
 from mercygen.project.settings import Settings
@@ -34,6 +34,7 @@ def diff(
     pairs = _pairs(before, after)
     if not pairs:
         raise InputError(f"{before.code.folder} and {after.code.folder} have no output in common.")
+    gone = _gone(before, pairs)
     label_name = after.label_name if after.label_name in pairs else None
     compared = [*pairs, gaze.EVENTS] if before.detector and after.detector else list(pairs)
     comparison = Comparison(
@@ -41,12 +42,16 @@ def diff(
         after.code,
         differing_settings(before.code.manifest.settings, after.code.manifest.settings),
         label_name,
-        _limits(budget, compared, pairs, label_name),
+        _limits(budget, compared, pairs, label_name, gone),
         budget.tolerance,
     )
     comparison.not_checked = dict(_left_out(before, after, pairs))
-    if budget.percent is None and not budget.percent_of:
-        comparison.failures = [f"{after.code.folder} has no output {name}." for name in _gone(before, pairs)]
+    comparison.not_checked |= _staleness_of(after.code, settings)
+    comparison.failures = [
+        f"{after.code.folder} has no output {name}. If that is meant, add --budget {name}=100."
+        for name in gone
+        if budget.percent_of.get(name, budget.percent) != 100
+    ]
 
     comparer = StepComparer(before, after, pairs, label_name, budget.tolerance)
     for done, path in enumerate(paths):
@@ -74,11 +79,11 @@ def _pairs(old: Side, new: Side) -> dict[str, Pair]:
 
 
 def _limits(
-    budget: Budget, compared: list[str], pairs: dict[str, Pair], label_name: str | None
+    budget: Budget, compared: list[str], pairs: dict[str, Pair], label_name: str | None, gone: list[str]
 ) -> dict[str, float]:
     numbers = [name for name, pair in pairs.items() if not pair.new.choices]
-    for name in budget.percent_of.keys() - compared:
-        raise unknown("output", name, compared)
+    for name in budget.percent_of.keys() - {*compared, *gone}:
+        raise unknown("output", name, [*compared, *gone])
     for name in budget.tolerance.keys() - numbers:
         raise unknown("numeric output", name, numbers)
     if not all(0 <= percent <= 100 for percent in (budget.percent or 0, *budget.percent_of.values())):
@@ -88,7 +93,20 @@ def _limits(
     spared = set()
     if label_name and budget.percent_of.get(label_name, budget.percent):
         spared = gaze.behind_the_label(label_name) - budget.tolerance.keys()
-    return {name: budget.percent or 0.0 for name in compared if name not in spared} | dict(budget.percent_of)
+    return {
+        name: budget.percent_of.get(name, budget.percent or 0.0)
+        for name in compared
+        if name in budget.percent_of or name not in spared
+    }
+
+
+def _staleness_of(new: GeneratedCode, settings: Settings | None) -> dict[str, str]:
+    """A change that was never generated would look like no change."""
+    if new.manifest.request is None or (new.settings.model and not Path(new.settings.model).is_file()):
+        return {}
+    changes = staleness(new, settings).changes
+    why = f"They are not in the C of {new.folder}: {'; '.join(changes[:MAX_CHANGES_SHOWN])}."
+    return {f"changes since {new.folder} was generated": why} if changes else {}
 
 
 def _gone(old: Side, pairs: dict[str, Pair]) -> list[str]:

@@ -147,6 +147,22 @@ def test_a_bad_budget_is_an_error(run, options, message):
     assert outcome.status == 2 and message in outcome.err
 
 
+def test_an_output_that_is_gone_needs_a_budget_for_every_step(run):
+    mercygen.generate("plain", Settings(algorithm="ivt"))
+    outcome, result = run("old", "plain", "--budget", "99")
+    assert outcome.status == 1 and "no output status" in result["failures"][0]
+    assert run("old", "plain", "--budget", "99", "--budget", "status=100")[0].status == 0
+
+
+def test_a_change_that_was_not_generated_is_named(run):
+    Path("mercy.toml").write_text("[parameters]\nwindow = 6")
+    mercygen.generate("same", mercygen.load_settings("mercy.toml"))
+    Path("mercy.toml").write_text("[parameters]\nwindow = 7")
+    outcome, result = run("old", "same")
+    assert "changes since same" in outcome.out
+    assert "window was 6.0 and is now 7.0" in str(result["not_checked"])
+
+
 def test_a_model_without_gaze_is_compared_without_its_source(run):
     shutil.copy(SAMPLE_MODELS / "controller.py", "mine.py")
     mercygen.generate("soft", Settings(model="mine.py"))

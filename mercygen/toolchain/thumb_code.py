@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -125,7 +125,17 @@ def _decode(image: Image, address: int) -> list[Instruction]:
         raise Unknowable("runs into something that is no instruction")
     if found[0].id == arm.ARM_INS_IT:
         found = list(decoder.disasm(window, address, len(found[0].mnemonic)))
-    return list(map(_instruction, found))
+    return [_as_jump_if_far(image, each) for each in map(_instruction, found)]
+
+
+def _as_jump_if_far(image: Image, instruction: Instruction) -> Instruction:
+    """On a Cortex-M0, only a call reaches across a large function."""
+    target = instruction.call
+    if target is None or not any(
+        instruction.address in span and target in span[1:] for span in image.functions.values()
+    ):
+        return instruction
+    return replace(instruction, name="b", jump=target, call=None)
 
 
 def _instruction(decoded: Any) -> Instruction:

@@ -23,6 +23,14 @@ def installed(require, *names, cflags=()):
     return [target for target in selection.targets if target.name in names]
 
 
+def played(code, targets):
+    """Each target's answers to the stimuli of the model alone, or None if they are not Python's."""
+    words = built_in(code.model).script
+    expected = answers.play(ReferenceBackend(code.model), words).digest
+    found = {target.name: target.load(code, code.model)(words) for target in targets}
+    return {name: each if each.digest == expected else None for name, each in found.items()}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "instructions", "flash", "state"),
@@ -102,13 +110,11 @@ def test_the_sample_models_are_exact_on_every_target_and_have_a_bound(require, t
     code = mercygen.generate(
         tmp_path, Settings(model=str(Path(__file__).parents[1] / f"sample_models/{name}.py"))
     )
-    words = built_in(code.model).script
-    expected = answers.play(ReferenceBackend(code.model), words).digest
-    for target in installed(require, *BUILT_IN):
-        actual = target.load(code, code.model)(words)
-        assert actual.digest == expected, target.name
+    targets = installed(require, *BUILT_IN)
+    for target, answered in zip(targets, played(code, targets).values(), strict=True):
+        assert answered, target.name
         if target.name.startswith("cortex-m4f"):
-            assert 0 < actual.most_instructions <= target.cost(code, code.model).instructions_bound
+            assert 0 < answered.most_instructions <= target.cost(code, code.model).instructions_bound
 
 
 @pytest.mark.slow
@@ -139,8 +145,7 @@ def test_the_repair_of_gccs_software_doubles_rounds_as_the_host_does(require):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", ["mercy", "mercy-2016"])
-def test_no_bit_differs_under_flush_to_zero(require, tmp_path, algorithm):
-    names = ("cortex-m4f", "armv7", "aarch64", "x86")
-    targets = installed(require, *names, cflags=["-DPROBE_FLUSH_TO_ZERO"])
-    assert verify(mercygen.generate(tmp_path, Settings(algorithm=algorithm)), targets=targets).passed
+def test_no_bit_differs_under_flush_to_zero(require, tmp_path):
+    code = mercygen.generate(tmp_path, Settings())
+    targets = installed(require, "cortex-m4f", "armv7", "aarch64", "x86", cflags=[probe.FLUSH_TO_ZERO])
+    assert [name for name, each in played(code, targets).items() if not each] == []

@@ -70,6 +70,7 @@ def assembly(body):
     ("body", "with_zero", "with_one", "stack"),
     [
         ("bx lr", 1, 1, 0),
+        ("push {lr}; bl 1f; .word 0xffffffff; 1: pop {pc}", 3, 3, 4),
         ("cbz r0, 1f; nop; nop.w; 1: bx lr", 2, 4, 0),
         ("cmp r0, #0; beq.w 1f; bx lr; 1: nop; b.w 2f; udf #0; 2: bx lr", 5, 3, 0),
         ("cmp r0, #0; itt eq; moveq r1, #1; bxeq lr; nop; bx lr", 4, 6, 0),

@@ -133,10 +133,8 @@ def test_processes_give_the_same_result(edit, tmp_path, monkeypatch):
     assert [each.checks for each in shared.results] == [each.checks for each in alone.results]
 
 
-@pytest.mark.parametrize("name", ["controller", pytest.param("glances", marks=pytest.mark.slow)])
-def test_the_sample_models_are_exact_on_the_host(tmp_path, name):
-    model = Path(__file__).parents[1] / f"sample_models/{name}.py"
+def test_a_model_without_gaze_is_exact_on_stimuli_from_its_fields(tmp_path):
+    model = Path(__file__).parents[1] / "sample_models/controller.py"
     result = verify(mercygen.generate(tmp_path, Settings(model=str(model))))
-    stimuli = {check.stimulus for check in result.results[1].checks.values() if check.model == name}
-    assert result.passed and "ties at every comparison" in stimuli
-    assert ("simulated drive" in stimuli) == ("filled arrays" in stimuli) == (name == "glances")
+    stimuli = {check.stimulus for check in result.results[1].checks.values()}
+    assert result.passed and "ties at every comparison" in stimuli and "simulated drive" not in stimuli

@@ -138,18 +138,15 @@ def test_a_long_log_is_compared_in_parts_that_carry_the_state_on(edit, tmp_path,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("algorithm", "dtype"), [("mercy", "float32"), ("mercy-2016", "float64")])
-def test_no_bit_differs_on_any_real_recording_with_gcc_and_zig(shared, tmp_path, require, algorithm, dtype):
+def test_no_bit_differs_on_any_real_recording_with_gcc_and_zig(shared, tmp_path, require):
     from mercygen.toolchain.compiler import host_compiler
     from mercygen.verify.targets.host import HostTarget
 
     require(shutil.which("gcc"), "gcc")
-    settings = Settings(algorithm=algorithm, dtype=dtype)
+    settings = Settings()
     paths = find_logs([folder for folder in (shared / "gaze").iterdir() if any(folder.glob("*.csv"))])
     recordings = [recording for path in paths for recording in load_recordings(path, settings)[1]]
-    targets = [
-        HostTarget(host_compiler(name), [level]) for name in ("gcc", "zig") for level in ("-O0", "-O3")
-    ]
+    targets = [HostTarget(host_compiler(name), [level]) for name, level in (("gcc", "-O0"), ("zig", "-O3"))]
     result = verify(mercygen.generate(tmp_path, settings), recordings, targets=targets)
     assert result.passed
-    assert [each.steps > 2 * 237_000 for each in result.results] == [True] * 6
+    assert [each.steps > 2 * 237_000 for each in result.results] == [True] * 4

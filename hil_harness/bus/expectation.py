@@ -58,8 +58,12 @@ class Predictor:
 
         A few runs do not reach the extremes, so a real gets their spread again on each side.
         """
-        state = self.state_after(self._schedule.idle_inputs(guess.idle)) if state is None else state
         random, least, most = np.random.default_rng(0), bounds.value, bounds.value
+        if state is None:
+            state = self.state_after(self._schedule.idle_inputs(guess.idle))
+            for other in self._after_idling():
+                value = self.run(bounds.plan, other)
+                least, most = np.fmin(least, value), np.fmax(most, value)
         for _ in range(_VARIANTS):
             plan = self._schedule.plan(guess, random)
             if not all(
@@ -72,6 +76,15 @@ class Predictor:
         return replace(
             bounds, low=np.fmin(bounds.low, least - margin), high=np.fmax(bounds.high, most + margin)
         )
+
+    def _after_idling(self) -> list[Records]:
+        """The different states of a unit that was started some time before its first input."""
+        states: list[Records] = []
+        steps = 0
+        for total in self._schedule.idle_times:
+            self._outputs(self._schedule.idle_inputs(total - steps), states[-1] if states else None)
+            states, steps = [*states, self._backend.state.copy()], total
+        return list({state.tobytes(): state for state in states}.values())
 
     def size_of(self, raw: Reals) -> Reals:
         """What a share of each value is a share of."""

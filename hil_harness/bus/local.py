@@ -51,4 +51,4 @@ def simulate(program: Path, layout: BusLayout, frames: list[TimedFrame], job: Jo
         )
     answers = frames_among(np.frombuffer(done.stdout, EVENT), ticks)
     traffic = sort_out(frames, layout.taken) | sort_out(answers, layout.given)
-    return Capture(traffic, end, may_be_running=False, is_exact=True)
+    return Capture(traffic, end, may_be_running=False, may_have_idled=False, is_exact=True)

@@ -108,7 +108,7 @@ def _played(job: Job, layout: BusLayout, result: Replay) -> Iterator[Capture]:
         for part in parts:
             with local_unit(program, layout, job) as bus:
                 capture = Tester(bus, layout, job, result).play(part)
-            yield replace(capture, may_be_running=False)
+            yield replace(capture, may_be_running=False, may_have_idled=False)
     else:
         is_fd = any(each.is_fd for each in (*layout.taken, *layout.given))
         yield Tester(job.targets.can_bus(job.target[len(CAN) :], is_fd), layout, job, result).play(

@@ -113,6 +113,13 @@ class Schedule:
         }
         return Plan(t, ready, released + latency, inputs | held)
 
+    @property
+    def idle_times(self) -> list[int]:
+        """Steps that the unit may have taken before the first input, ever further apart."""
+        if not self._capture.may_have_idled:
+            return []
+        return sorted({0, *np.geomspace(1, _LONG_IDLE / self._period, 12).round().astype(int).tolist()})
+
     def idle_inputs(self, steps: int) -> dict[str, Array]:
         fallbacks = {each.field.name: each.fallback for each in self._layout.held}
         return {

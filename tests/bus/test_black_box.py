@@ -1,12 +1,16 @@
+import json
+
 import can
 import cantools
 import numpy as np
 import pytest
+import tomli_w
 from bus_vehicles import (
     CONTROLLER,
     FLEET,
     GLANCES,
     MODELS,
+    PLAIN,
     PLAIN_DBC,
     SimulatedBus,
     Unit,
@@ -24,6 +28,7 @@ from mercygen.generation import generate
 from mercygen.hil_harness import replay
 from mercygen.hil_harness.bus import live
 from mercygen.hil_harness.targets import Targets
+from mercygen.logs import Recording
 from mercygen.project.models import load_model
 from mercygen.project.settings import load_settings
 
@@ -357,3 +362,80 @@ def test_the_local_unit_in_real_time(tmp_path):
     result = replay(write_table(tmp_path / "gaze.csv", t, x=x, y=y), settings=settings)
     assert result.failures == []
     assert result.compared >= 70
+
+
+@pytest.mark.parametrize("idle", [3, 37])
+def test_a_unit_that_ran_on_no_inputs_first_is_still_cold(run, tmp_path, idle):
+    settings = plain_settings(tmp_path, {"cold_start": True})
+    unit = Unit(settings, 0.02)
+    for _ in range(idle):
+        unit.model.step(0.0, 0.0, False)
+    assert run(unit, settings, gaze(5)).failures == []
+
+
+def test_a_unit_that_restarts_fails(recorded, settings):
+    unit = Unit(settings, fault=lambda step, values: (step == 70 and unit.model.reset()) or values)
+    assert recorded(drive(unit, camera_frames(*gaze(5))), settings).first_steps["mismatches"] == 71
+
+
+def test_a_wrong_frame_between_right_ones_fails(recorded, settings):
+    frames = drive(Unit(settings, 0.005, 0.01), camera_frames(*gaze(4)))
+    assert recorded(frames, settings).failures == []
+    [frame for frame in frames if frame.arbitration_id == 784][201].data[1] ^= 0x08
+    assert recorded(frames, settings).mismatches == 1
+
+
+def test_recordings_follow_each_other_on_a_real_bus(monkeypatch, code, settings):
+    bus = SimulatedBus(Unit(load_settings(), 0.01, staged=True))
+    monkeypatch.setattr(Targets, "can_bus", lambda *_: bus)
+    monkeypatch.setattr(live, "time", bus)
+    recordings = [Recording(str(seed), *gaze(2, seed=seed)) for seed in (1, 2)]
+    result = replay(recordings, code, settings, target="can://virtual/a")
+    assert (result.failures, result.steps) == ([], 124)
+
+
+def test_a_silent_unit_ends_the_run_early(monkeypatch, code, settings):
+    bus = SimulatedBus(Unit(settings, fault=lambda step, values: values if step < 25 else None))
+    monkeypatch.setattr(Targets, "can_bus", lambda *_: bus)
+    monkeypatch.setattr(live, "time", bus)
+    result = replay(Recording("long", *gaze(600)), code, settings, target="can://virtual/a")
+    assert result.failures[0].startswith("The unit has sent no Answer for 3.")
+    assert bus.now < 5
+
+
+def test_a_direction_in_several_frames(tmp_path):
+    dbc = PLAIN_DBC + "".join(
+        f'BO_ {900 + index} Dir{axis}: 2 CAM\n SG_ {axis} : 7|16@0- (0.0001,0) [-1|1] "" UNIT\n'
+        for index, axis in enumerate("ZXY")
+    )
+    settings = plain_settings(tmp_path, {"inputs": {axis: axis.upper() for axis in "xyz"}}, dbc)
+    t, x, y = gaze(5)
+    result = replay(write_table(tmp_path / "gaze.csv", t, x=x, y=y), settings=settings, speed=0)
+    assert result.failures == []
+    assert result.observed[0].inputs["y"] == pytest.approx(np.nan_to_num(y), abs=0.02)
+
+
+def test_edited_c_that_crashes_fails_with_its_report(cli, tmp_path):
+    t, x, y = gaze(2)
+    write_table(tmp_path / "gaze.csv", t, x=x, y=y)
+    (tmp_path / "plain.dbc").write_text(PLAIN_DBC)
+    (tmp_path / "mercy.toml").write_text(tomli_w.dumps({"bus": PLAIN | {"dbc": "plain.dbc"}}))
+    assert cli("generate", "-o", "out", "--export", "bus").status == 0
+    command = (
+        "replay",
+        "gaze.csv",
+        "--code",
+        "out",
+        "--speed",
+        0,
+        "--json",
+        "result.json",
+        "--html",
+        "result.html",
+    )
+    assert cli(*command).status == 0
+    assert json.loads((tmp_path / "result.json").read_text())["logs"][0]["latency_ms"] == pytest.approx(17.2)
+    source = tmp_path / "out/mercy_bus.c"
+    source.write_text(source.read_text().replace("bus->waiting -= 1u;", "__builtin_trap();"))
+    outcome = cli(*command)
+    assert (outcome.status, "The unit ended with status" in outcome.out) == (1, True)

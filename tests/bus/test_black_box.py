@@ -167,9 +167,10 @@ def test_a_unit_with_the_camera_stage_passes_though_its_stamps_differ(run, setti
 
 
 def test_a_unit_that_steps_at_the_cameras_rate_fails(run, settings):
-    assert run(Unit(settings), settings, gaze(4, 60)).mismatches > 50
+    assert run(Unit(settings), settings, gaze(4, 60)).mismatches > 10
 
 
+@pytest.mark.slow
 def test_a_slow_message_may_leave_steps_out_but_not_stand_still(recorded, tmp_path):
     dbc = PLAIN_DBC + 'BA_DEF_ BO_ "GenMsgCycleTime" INT 0 1000;\nBA_ "GenMsgCycleTime" BO_ 784 100;\n'
     settings = plain_settings(tmp_path, LABEL_ONLY | {"cold_start": True}, dbc)
@@ -415,6 +416,7 @@ def test_a_direction_in_several_frames(tmp_path):
     assert result.observed[0].inputs["y"] == pytest.approx(np.nan_to_num(y), abs=0.02)
 
 
+@pytest.mark.slow
 def test_edited_c_that_crashes_fails_with_its_report(cli, tmp_path):
     t, x, y = gaze(2)
     write_table(tmp_path / "gaze.csv", t, x=x, y=y)

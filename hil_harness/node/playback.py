@@ -49,6 +49,7 @@ class Playback:
 
         if record:
             result.notes += record.notes
+            result.not_checked |= record.not_checked
             if faults or options.changes:
                 result.notes.append(
                     "The configured faults and changes were left out: a record holds its own."

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class StoredReplay:
     stretches: list[Stretch]
     changes: Changes
     notes: list[str]
+    not_checked: dict[str, str]
 
 
 def check_record_name(path: Path | None) -> None:
@@ -132,11 +134,23 @@ def read_record(path: Path, model: Model) -> StoredReplay | None:
             infer_schema=False,
             glob=False,
         )
-        cells = pl.all().str.strip_chars().replace("", None).name.map(lambda name: name.strip().lower())
+        cells = pl.all().str.strip_chars().replace("", None).name.map(partial(_as_we_spell, model))
         text = text.select(cells).filter(pl.any_horizontal(pl.all().is_not_null()))
         return _stored_replay(path, text, title, model)
     except pl.exceptions.PolarsError as error:
         raise _edited(path, str(error).partition("\n")[0][:200]) from None
+
+
+def _as_we_spell(model: Model, column: str) -> str:
+    """A program that saved the record again may have changed the letter case. A model's names have both."""
+    column, unit = column.strip(), model.unit
+    ours = [*_OWN_COLUMNS, *(_column_of(each.name) for each in unit.inputs)]
+    ours += [f"out.{each.name}" for each in unit.output.fields]
+    return (
+        column
+        if column in ours
+        else {name.lower(): name for name in ours}.get(column.lower(), column.lower())
+    )
 
 
 def _stored_replay(path: Path, text: pl.LazyFrame, title: re.Match[str], model: Model) -> StoredReplay:
@@ -178,9 +192,8 @@ def _stored_replay(path: Path, text: pl.LazyFrame, title: re.Match[str], model: 
     notes = ["This is a record: answers are also compared with the recorded ones."]
     if title[2] != model.hash:
         notes.append(f"It was made with model {title[2][:8].upper()}, and this is {model.short_hash}.")
-    if unrecorded:
-        notes.append(f"It has no {', '.join(unrecorded)} to compare.")
-    return StoredReplay(stretches, _changes(path, table), notes)
+    unchecked = {f"{name} against the record": f"{path.name} does not have it." for name in unrecorded}
+    return StoredReplay(stretches, _changes(path, table), notes, unchecked)
 
 
 def _typed(name: str, dtype: np.dtype[np.generic]) -> pl.Expr:

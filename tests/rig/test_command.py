@@ -22,6 +22,30 @@ from mercygen.hil_harness.options import replay_options
 from mercygen.project.tables.replay import Budgets, Fault, ReplayOptions, TimedChange
 
 DOCS = Path(__file__).parents[2] / "docs"
+CAPITALS = """
+from mercygen.subset import UInt8, field, struct
+
+@struct
+class Params:
+    pass
+
+@struct
+class State:
+    last: UInt8 = field("The previous speed.")
+
+@struct
+class Output:
+    isFast: bool = field("Over 4.")
+    # isSlow: bool = field("Under 2.")
+
+def init(state: State, params: Params) -> None:
+    state.last = UInt8(0)
+
+def step(state: State, params: Params, vehSpeed: UInt8, out: Output) -> None:
+    state.last = vehSpeed
+    out.isFast = vehSpeed > 4
+    # out.isSlow = vehSpeed < 2
+"""
 
 
 def read_json(name):
@@ -214,6 +238,19 @@ def test_what_needs_the_node_is_refused_for_a_black_box(cli, code, log):
         Path("bus.toml").write_text(table + more, "utf-8")
         outcome = cli("replay", *arguments, "--code", code.folder, "--config", "bus.toml")
         assert outcome.status == 2 and "needs the node" in outcome.err
+
+
+def test_a_record_keeps_the_capitals_of_a_models_names_and_says_which_answers_it_lacks(cli):
+    Path("mine.py").write_text(CAPITALS)
+    Path("log.csv").write_text("t,vehSpeed\n" + "".join(f"{i / 25},{i}\n" for i in range(9)))
+    options = "--model", "mine.py", "--speed", "0", "--json", "r.json"
+    assert cli("replay", "log.csv", *options, "--record", "run.csv").status == 0
+    Path("mine.py").write_text(CAPITALS.replace("# ", ""))
+    assert cli("replay", "run.csv", *options).status == 0
+    (result,) = read_json("r.json")["logs"]
+    assert result["compared_with_record"] == 9 and list(result["not_checked"]) == [
+        "isSlow against the record"
+    ]
 
 
 def test_a_passing_suite_says_what_it_left_out(cli, logs):

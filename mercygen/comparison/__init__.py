@@ -8,10 +8,11 @@ from mercygen.comparison.result import Budget, Comparison, LogComparison
 from mercygen.comparison.side import Side
 from mercygen.comparison.steps import Pair, StepComparer
 from mercygen.errors import InputError, unknown
+from mercygen.generation.exports import tables_used
 from mercygen.generation.staleness import MAX_CHANGES_SHOWN, differing_settings, staleness
 from mercygen.logs import find_logs
 from mercygen.project.manifest import GeneratedCode
-from mercygen.project.settings import Settings
+from mercygen.project.settings import Settings, Values
 from mercygen.report.terminal import Progress
 
 __all__ = ["Budget", "Comparison", "diff"]
@@ -40,7 +41,7 @@ def diff(
     comparison = Comparison(
         before.code,
         after.code,
-        differing_settings(before.code.manifest.settings, after.code.manifest.settings),
+        differing_settings(*(_settings_in_use(side.code) for side in (before, after))),
         label_name,
         _limits(budget, compared, pairs, label_name, gone),
         budget.tolerance,
@@ -62,6 +63,12 @@ def diff(
         if name not in comparison.limits and comparison.changed(name):
             comparison.not_checked[name] = f"It changed. To judge it, add --budget {name}=PERCENT."
     return comparison
+
+
+def _settings_in_use(code: GeneratedCode) -> Values:
+    """[can] shapes only the exports that use it."""
+    unused = {"can"} - tables_used(code.manifest.exports)
+    return {key: value for key, value in code.manifest.settings.items() if key not in unused}
 
 
 def _pairs(old: Side, new: Side) -> dict[str, Pair]:

@@ -147,6 +147,11 @@ def test_a_bad_budget_is_an_error(run, options, message):
     assert outcome.status == 2 and message in outcome.err
 
 
+def test_a_table_that_no_export_used_is_no_differing_setting(run):
+    mercygen.generate("same", mercygen.load_settings(can={"base_id": 0x400}))
+    assert run("old", "same")[1]["differing_settings"] == {}
+
+
 def test_an_output_that_is_gone_needs_a_budget_for_every_step(run):
     mercygen.generate("plain", Settings(algorithm="ivt"))
     outcome, result = run("old", "plain", "--budget", "99")

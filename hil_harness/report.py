@@ -151,9 +151,11 @@ def as_cases(results: Sequence[Replay]) -> list[Case]:
 
 def _pace(result: Replay) -> str:
     rate, speed = result.pace.rate, result.pace.speed
-    return {0.0: "as it was logged" if result.timed else "unpaced", 1.0: f"at {rate:g} Hz"}.get(
-        speed, f"at {speed:g} × {rate:g} Hz"
-    )
+    if speed:
+        return f"at {rate:g} Hz" if speed == 1 else f"at {speed:g} × {rate:g} Hz"
+    if not result.timed:
+        return "unpaced"
+    return "as it was logged" if result.target == "recorded" else "on simulated time"
 
 
 def _listed(counts: Mapping[str, int]) -> str:

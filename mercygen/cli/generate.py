@@ -25,6 +25,7 @@ def command(
     parameter_file: options.ParameterFile = None,
 ) -> None:
     """Write fixed-step, allocation-free C, with a CMake project, an example and a self-test."""
+    from mercygen.exports.bus import rate_notice
     from mercygen.generation import generate
     from mercygen.generation.exports import tables_used
     from mercygen.wire.can_frames import identifier_notice
@@ -44,5 +45,7 @@ def command(
     for name in code.manifest.files:
         print(f"  {name}")
     if "can" in tables_used(export or []) and (notice := identifier_notice(code.model, settings)):
+        print(notice)
+    if "bus" in (export or []) and (notice := rate_notice(code.model, settings)):
         print(notice)
     print(f"Next: mercygen verify {output}")

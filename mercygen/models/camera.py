@@ -49,6 +49,14 @@ DRIFT = Real(0.006)
 HOLE = Real(1.5)
 # If this many frames go missing with no hole or burst between them, the camera is slower than stated.
 MAX_SLIPS = UInt8(4)
+# So it is if it has this many holes more than their share of its frames.
+MAX_HOLES, HOLE_SHARE = Real(8.0), Real(0.125)
+# A hole of whole periods is more likely a missing frame, and counts for less.
+WHOLE_HOLE = Real(0.3)
+PACE_GAIN = Real(1 / 16)
+MIN_PACE = Real(0.001)
+# Off its rate, a camera's stamps may be this far from its pace, or else one frame.
+MOST_JITTER = Real(50e3)
 # A camera that has kept its stated rate for this long is counted again.
 PROBATION = Real(30e6)
 START_JITTER = Real(0.2)
@@ -56,6 +64,7 @@ MIN_JITTER = Real(0.001)
 JITTER_GAIN = Real(1 / 32)
 MAX_PERIODS = Real(1e5)
 MAX_WAIT = Real(4e6)
+MAX_CONFIDENCE = 1e6
 
 DEGREES = Real(180.0 / math.pi)
 # Trackers send a direction of no length when they have none.
@@ -70,7 +79,7 @@ class Params:
     """What the camera is like. Start again with init after a change of its rate."""
 
     rate: Real = field("Frames a second, within 0.5%.", default=RATE, unit="Hz", range=(0.9, 21_000.0))
-    min_confidence: Real = field("A sample with less is lost.", default=0.5, range=(0.0, 1e6))
+    min_confidence: Real = field("A sample with less is lost.", default=0.5, range=(0.0, MAX_CONFIDENCE))
     silence: Real = field(
         "The camera is lost after this long without a sample.", default=0.2, unit="s", range=(0.01, 2.0)
     )
@@ -101,6 +110,13 @@ class State:
     missed: Real = field("Frames lately taken as missing.", unit="period", range=PERIODS)
     hold: Real = field("How long after the latest sample the held ones are settled.", unit="us", range=WAITS)
     steady: Real = field("How long an off-rate camera has kept its rate.", unit="us", range=(0.0, PROBATION))
+    holes: Real = field("Holes that it has lately had beyond its share.", range=(0.0, MAX_HOLES))
+    pace: Real = field("Mean time from sample to sample.", unit="period", range=PERIODS, estimate=True)
+    unspent: Real = field(
+        "How far the stamps of an off-rate camera are ahead of its samples' places.",
+        unit="period",
+        range=(-MAX_PERIODS, MAX_PERIODS),
+    )
 
     head: UInt32 = field("The slot of the oldest sample that waits.", range=(0, QUEUE - 1))
     placed: UInt32 = field("Samples that wait, and whose frames are known.", range=(0, QUEUE))
@@ -129,10 +145,14 @@ class State:
     next_stamp: UInt32 = field("The time that the next step describes.", unit="us", range=STAMPS)
 
     queue_valid: list[UInt8] = field("Whether each sample that waits is valid.", length=QUEUE, range=(0, 1))
+    queue_joined: list[UInt8] = field(
+        "Whether each is an off-rate camera's next frame, however far that is.", length=QUEUE, range=(0, 1)
+    )
     link: UInt8 = field("Whether samples are coming.", choices=LINKS)
     slips: UInt8 = field("Frames that went missing since the last hole or burst.", range=(0, MAX_SLIPS))
-    off_rate: bool = field("Whether the camera has left its rate, so that the stamps are followed.")
+    off_rate: bool = field("Whether the camera has left its rate, so that its pace is followed.")
     to_valid: bool = field("Whether the last sample taken is valid.")
+    joined: bool = field("Whether it is such a next frame of a valid one.")
     gave_valid: bool = field("Whether the last step was valid.")
 
 
@@ -211,6 +231,7 @@ def settle(state: State) -> None:
     state.lateness = max(state.lateness - frames, Real(-1.0))
     state.missed = min(state.missed + frames, MAX_PERIODS)
     state.slips = min(state.slips + 1, MAX_SLIPS)
+    state.holes = min(state.holes + clamp(10.0 * abs(state.lateness), WHOLE_HOLE, Real(1.0)), MAX_HOLES)
     release(state)
 
 
@@ -229,6 +250,7 @@ def count_frame(state: State, params: Params, gap: Real) -> None:
     state.lateness = clamp(late - shift, Real(0.0), MAX_PERIODS)
     state.gained = clamp(state.gained - (shift + DRIFT), Real(0.0), MAX_PERIODS)
     state.missed = max(state.missed - DRIFT, Real(0.0))
+    state.holes = max(state.holes - HOLE_SHARE, Real(0.0))
     if abs(frames - 1.0) >= HOLE - 1.0:
         state.slips = UInt8(0)
     if state.held == 1:
@@ -250,6 +272,18 @@ def start_counting(state: State) -> None:
     state.missed = Real(0.0)
     state.steady = Real(0.0)
     state.slips = UInt8(0)
+    state.holes = Real(0.0)
+
+
+def follow_pace(state: State, params: Params, slot: UInt32, gap: Real) -> None:
+    """Place a sample at the camera's own pace, as far as its stamp leaves room for that."""
+    room = min(max(state.pace, MOST_JITTER / period(params)), MAX_PERIODS)
+    due = state.unspent + gap / period(params)
+    state.unspent = clamp(0.875 * (due - state.pace), -room, room)
+    advance = clamp(due - state.unspent, Real(0.0), MAX_PERIODS)
+
+    state.queue_advance[slot % QUEUE] = whole(advance * FRAME)
+    state.queue_joined[slot % QUEUE] = UInt8(1) if advance <= HOLE * state.pace else UInt8(0)
 
 
 def watch_rate(state: State, params: Params, gap: Real) -> None:
@@ -265,24 +299,32 @@ def place(state: State, params: Params, slot: UInt32, stamp: UInt32) -> None:
     gap = clamp(between(state.last_stamp, stamp), Real(0.0), MAX_WAIT)
     too_fast = (state.gained - state.missed) * period(params) > 2.0 * timeout(params)
 
-    if too_fast or state.slips == MAX_SLIPS:
+    if too_fast or state.slips == MAX_SLIPS or state.holes >= MAX_HOLES:
         state.off_rate = True
         start_counting(state)
     state.held = min(state.held + 1, MAX_HELD)
     state.last_stamp += duration(gap)
+    state.queue_joined[slot % QUEUE] = UInt8(0)
+    if state.link == LINK_HEARD:
+        state.pace = clamp(
+            state.pace + PACE_GAIN * (gap / period(params) - state.pace), MIN_PACE, MAX_PERIODS
+        )
     if state.link != LINK_HEARD or state.steady >= PROBATION:
         if state.link == LINK_AWAITED:
             state.next_stamp = stamp
         state.off_rate = state.off_rate and state.steady < PROBATION
         state.link = LINK_HEARD
         state.last_stamp = stamp
+        state.unspent = Real(0.0)
         state.queue_advance[slot % QUEUE] = FAR
         start_counting(state)
         release(state)
-    elif state.off_rate or params.exact_stamps:
+    elif params.exact_stamps:
         state.queue_advance[slot % QUEUE] = whole(gap / period(params) * FRAME)
-        if state.off_rate:
-            watch_rate(state, params, gap)
+        release(state)
+    elif state.off_rate:
+        follow_pace(state, params, slot, gap)
+        watch_rate(state, params, gap)
         release(state)
     else:
         state.queue_advance[slot % QUEUE] = FRAME
@@ -340,6 +382,7 @@ def take(state: State, params: Params) -> None:
     state.ahead = Real(0.0) if advance >= FAR else min(state.ahead + advance, FAR)
     state.to_x = state.queue_x[state.head % QUEUE]
     state.to_y = state.queue_y[state.head % QUEUE]
+    state.joined = state.to_valid and state.queue_joined[state.head % QUEUE] != 0
     state.to_valid = state.queue_valid[state.head % QUEUE] != 0
 
     lag = state.lag + between(state.taken_stamp, stamp) - (1.0 + DRIFT) * advance * part_time(params)
@@ -367,7 +410,7 @@ def give_step(state: State, params: Params, out: Output) -> None:
     reach = 0.25 * step_parts(params)
 
     out.valid = True
-    if state.to_valid and state.ahead > 0.0 and state.span <= bridge_parts(params):
+    if state.to_valid and state.ahead > 0.0 and (state.span <= bridge_parts(params) or state.joined):
         share = min(state.ahead / max(state.span, Real(1.0)), Real(1.0))
         out.gaze_x = back_from(state.to_x, state.from_x, share)
         out.gaze_y = back_from(state.to_y, state.from_y, share)
@@ -397,6 +440,8 @@ def init(state: State, params: Params) -> None:
     state.last_stamp = UInt32(0)
     state.jitter = START_JITTER
     state.hold = Real(0.0)
+    state.pace = Real(1.0)
+    state.unspent = Real(0.0)
     state.head = UInt32(0)
     state.placed = UInt32(0)
     state.held = UInt32(0)
@@ -406,6 +451,7 @@ def init(state: State, params: Params) -> None:
         state.queue_y[slot] = Real(0.0)
         state.queue_advance[slot] = Real(0.0)
         state.queue_valid[slot] = UInt8(0)
+        state.queue_joined[slot] = UInt8(0)
     state.taken = UInt32(0)
     state.taken_stamp = UInt32(0)
     state.lag = Real(0.0)
@@ -419,6 +465,7 @@ def init(state: State, params: Params) -> None:
     state.link = LINK_UNUSED
     state.off_rate = False
     state.to_valid = False
+    state.joined = False
     state.gave_valid = False
 
 

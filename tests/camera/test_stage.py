@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from cameras import arrive
 
 from mercygen import classify
 from mercygen.backends import make_backend
@@ -102,11 +103,27 @@ def test_ignoring_again_ends_in_an_overrun():
 
 
 @pytest.mark.parametrize("rate", [20, 24, 30, 60, 120])
-def test_a_camera_at_another_rate_is_followed_by_its_stamps(rate):
+def test_a_camera_at_another_rate_is_followed_at_its_own(rate):
     t = np.arange(60 * rate) / rate
     steps = run_stage(t, t, t, Settings(), 25)
     assert steps.off_rate
     np.testing.assert_allclose(np.diff(steps.x[-1000:]), 0.04, rtol=0.01)
+
+
+@pytest.mark.parametrize("link", ["perfect", "half a period each way", "bursts"])
+@pytest.mark.parametrize(("stated", "rate"), [(25, 10), (25, 15), (25, 20), (25, 30), (25, 60), (60, 30)])
+def test_a_wrong_rate_is_reported_and_loses_no_steps_for_long(stated, rate, link):
+    taken = np.arange(30 * rate) / rate
+    steps = run_stage(np.maximum.accumulate(arrive(link, taken, rate)), taken, taken, Settings(), stated)
+    assert steps.off_rate and len(steps.x) == pytest.approx(750, abs=20)
+    np.testing.assert_allclose(np.diff(steps.x[-500:]), 0.04, rtol=0.3)
+
+
+def test_a_blink_of_an_off_rate_camera_is_not_bridged():
+    t = np.arange(400) / 20
+    x = np.where((t > 15) & (t < 15.12), np.nan, t)
+    for kept in (t >= 0, ~np.isnan(x)):
+        assert np.isnan(run_stage(t[kept], x[kept], x[kept], Settings(), 25).x[-200:]).any()
 
 
 def test_frames_are_counted_again_once_the_rate_holds():

@@ -34,6 +34,7 @@ def signals(model: Model) -> Iterator[Signal]:
     yield signal("a camera that falls silent", silences, rate, direction=True)
     yield signal("a camera with no rate", np.cumsum(random.uniform(0.3, 2, 60)), rate, exact_stamps=True)
     yield signal("a camera slower than stated", 1.25 * frames[:60], rate, direction=True, radians=True)
+    yield signal("a camera at half the stated rate", with_holes(2 * frames[:60]), 2.4 * step_rate)
     # At 2 Hz, the half minute until its frames are counted again takes few calls.
     recovers = np.cumsum(np.where(frames[:120] < 30, 0.6, 1.0))
     yield signal("a camera faster than stated", recovers, 2.0)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mercygen.comparison import gaze
-from mercygen.comparison.result import Budget, Comparison, LogComparison
+from mercygen.comparison.result import Budget, Change, Comparison, LogComparison
 from mercygen.comparison.side import Side
 from mercygen.comparison.steps import Pair, StepComparer
 from mercygen.errors import InputError, unknown
@@ -38,6 +38,8 @@ def diff(
     gone = _gone(before, pairs)
     label_name = after.label_name if after.label_name in pairs else None
     compared = [*pairs, gaze.EVENTS] if before.detector and after.detector else list(pairs)
+    if _compares_stages(before, after):
+        compared.append(gaze.CAMERA)
     comparison = Comparison(
         before.code,
         after.code,
@@ -57,7 +59,7 @@ def diff(
     comparer = StepComparer(before, after, pairs, label_name, budget.tolerance)
     for done, path in enumerate(paths):
         progress(path.name, done, len(paths))
-        comparison.logs.append(log := _compare_log(path, comparer))
+        comparison.logs.append(log := _compare_log(path, comparer, gaze.CAMERA in compared))
         log.failures += _over_budget(log, comparison)
     for name in compared:
         if name not in comparison.limits and comparison.changed(name):
@@ -89,7 +91,7 @@ def _limits(
     budget: Budget, compared: list[str], pairs: dict[str, Pair], label_name: str | None, gone: list[str]
 ) -> dict[str, float]:
     numbers = [name for name, pair in pairs.items() if not pair.new.choices]
-    for name in budget.percent_of.keys() - {*compared, *gone}:
+    for name in budget.percent_of.keys() - {*compared, *gone, gaze.CAMERA}:
         raise unknown("output", name, [*compared, *gone])
     for name in budget.tolerance.keys() - numbers:
         raise unknown("numeric output", name, numbers)
@@ -127,13 +129,16 @@ def _left_out(old: Side, new: Side, pairs: dict[str, Pair]) -> Iterator[tuple[st
     for field in new.unit.output.fields:
         if field.name not in pairs:
             yield field.name, f"Only {new.code.folder} has this output."
-    for name in old.not_run | new.not_run:
-        hashes = {side.not_run.get(name) for side in (old, new)}
-        if len(hashes) > 1 or None in hashes:
-            yield name, f"The {name} stage is not the same in both folders, and its C was not run."
+    if not (old.has_stage_of(new) or _compares_stages(old, new)):
+        why = "The rates differ" if old.stage and new.stage else "Only one folder has a camera stage"
+        yield gaze.CAMERA, f"{why}, so the stages' steps cannot be compared."
 
 
-def _compare_log(path: Path, comparer: StepComparer) -> LogComparison:
+def _compares_stages(old: Side, new: Side) -> bool:
+    return bool(old.stage and new.stage) and old.unit.rate == new.unit.rate and not old.has_stage_of(new)
+
+
+def _compare_log(path: Path, comparer: StepComparer, with_stages: bool) -> LogComparison:
     old, new = comparer.old, comparer.new
     description, recordings = old.read(path)
     others = recordings if old.reads_like(new) else new.read(path)[1]
@@ -142,6 +147,11 @@ def _compare_log(path: Path, comparer: StepComparer) -> LogComparison:
     log = LogComparison(path, description)
     for before, after in zip(old.runs(recordings), new.runs(others), strict=True):
         comparer.add(log, before, after)
+    if with_stages:
+        change = log.changes[gaze.CAMERA] = Change()
+        for steps in zip(map(old.camera_steps, recordings), map(new.camera_steps, others), strict=True):
+            change.changed += gaze.changed_steps(*steps)
+            change.total += max(map(len, steps))
     if not log.has_decisions:
         log.failures.append("Neither folder decided anything in it, so it shows nothing.")
     return log
@@ -151,6 +161,6 @@ def _over_budget(log: LogComparison, comparison: Comparison) -> Iterator[str]:
     for name, limit in comparison.limits.items():
         change = log.changes[name]
         if change.percent > limit:
-            what = "events" if name == gaze.EVENTS else f"values of {name}"
+            what = {gaze.EVENTS: "events", gaze.CAMERA: "camera steps"}.get(name, f"values of {name}")
             over = f", over the budget of {limit:g}%" if limit else ""
             yield f"{change.changed:,} of {change.total:,} {what} changed ({change.percent:.3g}%){over}."

@@ -9,10 +9,12 @@ from mercygen.backends.base import Array, Records
 from mercygen.comparison.program import CProgram
 from mercygen.errors import InputError
 from mercygen.language.gaze import LABEL, THRESHOLD, VALID, X, Y
+from mercygen.logs.resampling import unit_calls
+from mercygen.logs.trace import CameraSamples
 from mercygen.models.labels import LABELS, NO_DECISION
 from mercygen.project.manifest import BuiltModel, GeneratedCode, Port
 
-EVENTS = "events"
+EVENTS, CAMERA = "events", "camera"
 
 _CLOSING = (NO_DECISION, NO_DECISION)  # a detector can hold two events back
 _FIRST_TYPES = {"bool": "bool", "u8": "uint8", "u32": "uint32", "u64": "uint64"}
@@ -71,6 +73,23 @@ def shared_events(old: Records, new: Records, old_rate: float, new_rate: float) 
         return np.column_stack([events["kind"], *times]).astype(np.int64).view("S24").ravel()
 
     return len(np.intersect1d(keys(old, old_rate), keys(new, new_rate)))
+
+
+def steps_of(stage: CProgram, samples: CameraSamples, settings: Mapping[str, object]) -> Array:
+    """A row of x and y for each step that a folder's camera stage gives, with NaN where lost."""
+    calls = stage.run(unit_calls(samples, stage.unit, bool(settings.get("direction"))))
+    points = np.column_stack([calls["gaze_x"], calls["gaze_y"]])
+    points[~calls[VALID]] = np.nan
+    steps: Array = points[calls["ready"]]
+    return steps
+
+
+def changed_steps(old: Array, new: Array) -> int:
+    """A step that only one stage gives counts if it has gaze. Across precisions, rounding is no change."""
+    count = max(len(old), len(new))
+    old, new = (np.pad(each, ((0, count - len(each)), (0, 0)), constant_values=np.nan) for each in (old, new))
+    rounding = 0 if old.dtype == new.dtype else 1e-5 * np.nanmax(np.abs(old), initial=0)
+    return int(np.count_nonzero(~np.isclose(old, new, 0, rounding, equal_nan=True).all(axis=1)))
 
 
 def decided(labels: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -34,12 +35,7 @@ class Side:
         self.unit = self.program.unit
         self.label_name = field.name if (field := label_field(self.unit)) else None
         self.detector = next((CProgram(code, each) for each in companions if each.name == gaze.EVENTS), None)
-        edited = set(code.edited())
-        self.not_run = {  # the hash of each further stage, or None if its C was edited
-            each.name: None if edited & {f"{each.prefix}.c", f"{each.prefix}.h"} else each.hash
-            for each in companions
-            if each.name != gaze.EVENTS
-        }
+        self.stage = next((each for each in companions if each.name == gaze.CAMERA), None)
         # A log is brought to the steps as it would be for this folder.
         built, camera = code.settings, (code.manifest.request or Request()).stated.get("camera", {})
         self.settings = msgspec.structs.replace(settings, rate=built.rate, dtype=built.dtype, camera=camera)
@@ -50,6 +46,24 @@ class Side:
 
     def reads_like(self, other: "Side") -> bool:
         return self.settings == other.settings and self.program.built.inputs == other.program.built.inputs
+
+    def has_stage_of(self, other: "Side") -> bool:
+        """Whether both camera stages are one model, and neither's C was edited."""
+        edited = any(
+            side.stage and set(side.code.edited()) & set(side.code.sources(side.stage))
+            for side in (self, other)
+        )
+        return not edited and (self.stage and self.stage.hash) == (other.stage and other.stage.hash)
+
+    def camera_steps(self, recording: Recording) -> Array:
+        """What the folder's own stage makes of the log's samples."""
+        assert recording.samples is not None
+        return gaze.steps_of(self._stage_program, recording.samples, self.code.settings.camera)
+
+    @cached_property
+    def _stage_program(self) -> CProgram:
+        assert self.stage is not None
+        return CProgram(self.code, self.stage)
 
     def runs(self, recordings: list[Recording]) -> Iterator[Run]:
         for recording in recordings:

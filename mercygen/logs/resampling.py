@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from mercygen.backends import make_backend
 from mercygen.errors import InputError
 from mercygen.language.model import Model
+from mercygen.language.tree import Unit
 from mercygen.logs.options import MAX_STEPS
 from mercygen.logs.timeline import period
-from mercygen.logs.trace import Flags, Indices, Labels, Reals, Recording, Trace
-from mercygen.models.camera import PARTS, QUEUE, STATUS_OFF_RATE
+from mercygen.logs.trace import CameraSamples, Flags, Indices, Labels, Reals, Recording, Trace
+from mercygen.models.camera import MAX_CONFIDENCE, PARTS, QUEUE, STATUS_OFF_RATE
 from mercygen.models.labels import FIXATION, NO_DECISION, SACCADE
 from mercygen.project.models import load_camera
 from mercygen.project.settings import Settings
@@ -21,6 +22,7 @@ SAME_RATE = 0.005  # clocks within this share of each other count as one rate
 LEAST_SACCADE = 0.010  # seconds of saccade that make a step one
 _WHOLE_RATE = 0.0015  # 29.97 Hz counts as 30
 _OTHER_CAMERA = 0.1  # a log further from the configured rate is not of that camera
+_FASTEST_CAMERA = 130  # a faster tracker is a laboratory's, and feeds no unit
 _EXACT = 1e-6  # seconds
 _PIECE = 1 << 14  # samples whose calls fit the processor's cache
 _STEP_COLUMNS = ("valid", "gaze_x", "gaze_y", "step_stamp", "taken")
@@ -80,9 +82,11 @@ def camera_rate(measured: float, samples: int, settings: Settings) -> float:
 
 def resampling_notes(trace: Trace, recordings: list[Recording], settings: Settings) -> Iterator[str]:
     """What a user should know about the steps of this log."""
-    given = settings.camera.get("rate")
-    if given is not None and camera_rate(trace.rate, len(trace.t), settings) != given:
+    given, own = settings.camera.get("rate"), camera_rate(trace.rate, len(trace.t), settings)
+    if given is not None and own != given:
         yield f"taken at its own rate, since it is not the {given:g} Hz of [camera]"
+    if given is None and settings.rate != own <= _FASTEST_CAMERA and not settings.camera.get("exact_stamps"):
+        yield f"a unit needs [camera] rate = {own:g} to make the same steps"
     if trace.rate < 0.9 * settings.rate:
         yield f"slower than the model, so steps are interpolated (--rate {trace.rate:.3g} avoids that)"
     if (steps := sum(len(each.t) for each in recordings)) != len(trace.t):
@@ -100,12 +104,15 @@ def _resample(trace: Trace, name: str, settings: Settings) -> Recording:
         measured = float(np.clip(own, 1, 20_000))
     counted = camera_rate(measured, len(t), settings)
 
+    samples = CameraSamples(t, (x, y), (), counted)
     if trace.direction is not None:
-        x, y, z = trace.direction[rows].T
-        steps = run_stage(t, np.where(np.isnan(trace.x[rows]), np.nan, x), y, settings, counted, z)
+        side, up, ahead = trace.direction[rows].T
+        side = np.where(np.isnan(x), np.nan, side)
+        samples = samples._replace(direction=(side, up, ahead))
+        steps = run_stage(t, side, up, settings, counted, ahead)
     elif counted == rate and "bridge" not in settings.camera and np.abs(np.diff(t) - 1 / rate).max() < _EXACT:
         # The stage would give these rows back, and so need not be loaded.
-        return Recording(name, t, x, y, label)
+        return Recording(name, t, x, y, label, samples=samples)
     else:
         steps = run_stage(t, x, y, settings, counted)
 
@@ -119,16 +126,14 @@ def _resample(trace: Trace, name: str, settings: Settings) -> Recording:
         label = label_steps(
             np.maximum.accumulate(steps.places) / rate, label, oscillation, grid, 1 / counted, rate
         )
-    return Recording(name, steps.t, steps.x, steps.y, label)
+    return Recording(name, steps.t, steps.x, steps.y, label, samples=samples)
 
 
 def run_stage(
     t: Reals, x: Reals, y: Reals, settings: Settings, camera_rate: float, z: Reals | None = None
 ) -> Steps:
     """The steps for samples that came at the times `t`, with NaN where lost. With `z` they are directions."""
-    model = load_camera(settings).with_parameters(
-        {"rate": camera_rate, "direction": z is not None, "min_confidence": 0.0}
-    )
+    model = load_camera(settings).with_parameters({"rate": camera_rate, "direction": z is not None})
     # The steps do not depend on the number of calls. Only a backlog that fills the queue needs more.
     repeats = 1
     while (played := _play(model, t, (x, y) if z is None else (x, y, z), repeats)) is None:
@@ -145,6 +150,17 @@ def run_stage(
         gaze.append(values)
     times = _step_times(float(t[0]), steps["step_stamp"], settings.rate)
     return Steps(times, gaze[0], gaze[1], source, places, off_rate or bool(model.parameters["exact_stamps"]))
+
+
+def unit_calls(samples: CameraSamples, unit: Unit, takes_direction: bool) -> list[NDArray[Any]]:
+    """The inputs of a folder's stage, on a unit whose task gets these samples and then a silence."""
+    gaze = samples.angles
+    if takes_direction:
+        # Any gaze is a direction as a point on a plane ahead.
+        gaze = samples.direction or (*gaze, np.ones(len(samples.t)))
+    ticks_per_second = unit.rate * (1 if samples.rate >= unit.rate else 2)
+    pieces = _calls(samples.t, gaze, unit.real.dtype, ticks_per_second, 2 * QUEUE, 1)
+    return [np.concatenate(column) for column in zip(*pieces, strict=True)]
 
 
 def _play(
@@ -202,6 +218,7 @@ def _calls(
         stamp[fresh], stamp[at_ticks] = stamps.astype(np.uint32), ticks
         if repeats > 1:
             fresh[fresh.copy()] = np.arange(len(stamps)) % repeats == 0
+        reals[-1] = MAX_CONFIDENCE  # the log's rules have lost their samples already
         with np.errstate(over="ignore"):
             for column, values in zip(reals, gaze, strict=False):
                 column[fresh] = values[rows].astype(real)

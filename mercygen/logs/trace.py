@@ -1,7 +1,7 @@
 """What a log holds once it is read, and once it is resampled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,19 @@ class Signal(NamedTuple):
     t: Reals  # on the clock of `Trace.t`, in order
     values: Reals  # NaN where a frame said "not available"
     unit: str = ""
+
+
+class CameraSamples(NamedTuple):
+    """What the camera stage made a recording's steps from."""
+
+    t: Reals
+    angles: tuple[Reals, ...]  # NaN where lost
+    direction: tuple[Reals, ...]  # side, up and ahead, if the angles are a vector's
+    rate: float  # at which its frames were counted
+
+    def first(self, count: int) -> "CameraSamples":
+        angles, direction = (tuple(each[:count] for each in axes) for axes in (self.angles, self.direction))
+        return CameraSamples(self.t[:count], angles, direction, self.rate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +98,7 @@ class Recording:
     label: Labels | None = None
     signals: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # the other inputs, by name
     has_gaze: bool = True
+    samples: CameraSamples | None = None  # if it is a whole recording of a log
 
     @classmethod
     def of(cls, name: str, t: ArrayLike, signals: Mapping[str, ArrayLike]) -> "Recording":
@@ -98,7 +112,9 @@ class Recording:
         """A part of it."""
         label = None if self.label is None else self.label[steps]
         signals = {name: values[steps] for name, values in self.signals.items()}
-        return replace(self, t=self.t[steps], x=self.x[steps], y=self.y[steps], label=label, signals=signals)
+        return Recording(
+            self.name, self.t[steps], self.x[steps], self.y[steps], label, signals, self.has_gaze
+        )
 
     def by_name(self) -> dict[str, NDArray[Any]]:
         """As `Classifier.run` takes its inputs, with NaN where gaze is lost."""

@@ -14,9 +14,13 @@ from mercygen.backends.base import Array
 from mercygen.language.model import Model
 from mercygen.language.tree import Field
 from mercygen.logs import Recording
+from mercygen.logs.resampling import SAME_RATE, unit_calls
+from mercygen.logs.trace import CameraSamples
 from mercygen.verify import answers, script
 from mercygen.verify.stimuli import Stimulus
 
+CAMERA = "camera"
+OTHER_CAMERA_SAMPLES = 2000  # a laboratory's tracker has many times more samples than steps
 BATCH_STEPS = 60_000
 MIN_BATCH_STEPS = 4000
 BATCH_WORDS = 1 << 25  # of answers, if every element of every array changed in every step
@@ -34,7 +38,7 @@ def feeding_outputs(model: Model, companion: Model) -> dict[str, Field] | None:
 def batches(
     models: Sequence[Model], recordings: Sequence[Recording]
 ) -> Iterator[tuple[Model, list[Stimulus]]]:
-    """Those of the model, and then those of each companion that it can feed."""
+    """Those of the model, and then those of each companion that it can feed, and of the camera stage."""
     model, *companions = models
     feeds = [(each, outputs) for each in companions if (outputs := feeding_outputs(model, each)) is not None]
     fed = {name: field for _, outputs in feeds for name, field in outputs.items()}
@@ -44,15 +48,50 @@ def batches(
         )
         for name, recording in zip(_distinct_names(recordings), recordings, strict=True)
     }
-    for each, kept in ((model, fed), *((companion, {}) for companion, _ in feeds)):
+    plays = [(model, logs, fed), *((companion, logs, {}) for companion, _ in feeds)]
+    plays += [(each, dict(_camera_calls(each, recordings)), {}) for each in companions if each.name == CAMERA]
+    for each, played, kept in plays:
         batch: list[Stimulus] = []
-        for part in (part for name, signals in logs.items() for part in _parts(each, name, signals, kept)):
+        for part in (part for name, signals in played.items() for part in _parts(each, name, signals, kept)):
             if batch and sum(len(other.script) for other in (*batch, part)) > _batch_steps(each):
                 yield each, batch
                 batch = []
             batch.append(part)
         if batch:
             yield each, batch
+
+
+def left_out(models: Sequence[Model], recordings: Sequence[Recording]) -> Iterator[tuple[str, str]]:
+    """What `batches` does not play, and why."""
+    model, *companions = models
+    for each in companions if recordings else ():
+        samples = [recording.samples for recording in recordings]
+        if each.name != CAMERA:
+            if feeding_outputs(model, each) is None:
+                yield f"{each.name} on the logs", "The model does not give its inputs."
+        elif rates := [own.rate for own in samples if own and not _expects(each, own)]:
+            why = (
+                f"{each.prefix}.c expects {each.parameters['rate']:g} Hz, and a log has {rates[0]:g} Hz. "
+                f"It ran on at most {OTHER_CAMERA_SAMPLES:,} samples of each such recording. "
+                f"If that is your camera, set rate = {rates[0]:g} in [camera] and generate again."
+            )
+            yield "camera at the logs' rate", why
+        elif not all(samples):
+            yield "camera on the logs", "A recording that no log was resampled to has no camera samples."
+
+
+def _expects(stage: Model, samples: CameraSamples) -> bool:
+    return (
+        bool(stage.parameters["exact_stamps"]) or abs(samples.rate / stage.parameters["rate"] - 1) < SAME_RATE
+    )
+
+
+def _camera_calls(stage: Model, recordings: Sequence[Recording]) -> Iterator[tuple[str, dict[str, Array]]]:
+    for name, recording in zip(_distinct_names(recordings), recordings, strict=True):
+        if samples := recording.samples:
+            played = samples if _expects(stage, samples) else samples.first(OTHER_CAMERA_SAMPLES)
+            calls = unit_calls(played, stage.unit, bool(stage.parameters["direction"]))
+            yield name, {each.name: values for each, values in zip(stage.unit.inputs, calls, strict=True)}
 
 
 def _batch_steps(model: Model) -> int:

@@ -106,6 +106,8 @@ class _Run:
         }
         making = {key: self.submit(_stimuli, each, self.host.toolchain) for key, each in subjects.items()}
         exports = self.submit(_exports, main, self.host)
+        recordings = list(recordings)
+        left_out = dict(logs.left_out(self.code.models, recordings))
         batches = list(logs.batches(self.code.models, list(recordings)))  # they may be read only now
         players = {
             key: [(target, self.wait("Building", job)) for target, job in zip(targets, jobs, strict=True)]
@@ -145,7 +147,7 @@ class _Run:
                 verification.evidence.append(self.wait(name, checker))
             except NotInstalled as error:
                 verification.not_run[name] = str(error)
-        self._name_the_gaps(no_lanes, stimuli, bool(batches))
+        self._name_the_gaps(no_lanes, stimuli, left_out)
 
     def _enter(self, prefix: str, judgement: Judgement) -> None:
         verification, name = self.verification, self.subjects[prefix].model.name
@@ -162,18 +164,15 @@ class _Run:
             if most and most > (result.costs[index].instructions_max or 0):
                 result.costs[index] = replace(result.costs[index], instructions_max=most)
 
-    def _name_the_gaps(self, no_lanes: str | None, stimuli: dict[str, Stimuli], has_logs: bool) -> None:
-        model, *companions = self.code.models
+    def _name_the_gaps(
+        self, no_lanes: str | None, stimuli: dict[str, Stimuli], left_out: dict[str, str]
+    ) -> None:
         gaps = {"SIMD lanes": no_lanes}
         gaps |= {
             f"The whole search for ties in {each.name}": stimuli[each.prefix].stopped_early
             for each in self.code.models
         }
-        gaps |= {
-            f"{each.name} on the logs": "A resampled log does not hold its inputs."
-            for each in companions
-            if has_logs and logs.feeding_outputs(model, each) is None
-        }
+        gaps |= left_out
         gaps |= {each.name: each.not_checked for each in self.verification.exports}
         gaps |= {
             f"Part of {each.check}: {each.model}": each.not_checked for each in self.verification.evidence

@@ -203,5 +203,19 @@ def test_each_folders_camera_settings_bring_the_log_to_its_steps(run):
     pl.DataFrame({"t": drive.t, "x": drive.x, "y": drive.y}, nan_to_null=True).write_csv("fast.csv")
     mercygen.generate("stated", Settings(camera={"rate": 60}))
     outcome, result = run("old", "stated", log="fast.csv")
-    assert outcome.status == 0 and list(result["not_checked"]) == ["camera"]
+    assert outcome.status == 1 and "camera steps changed" in " ".join(outcome.out.split())
+    assert result["changed_labels"] == 0 and not result["not_checked"]
+    assert run("old", "stated", "--budget", "camera=100", log="fast.csv")[0].status == 0
     assert result["differing_settings"] == {"camera.rate": {"old": 25, "new": 60}}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("ending", "status"), [("state->to_x + 1.0f;", 1), ("state->to_x; /* ours */", 0)])
+def test_an_edited_camera_stage_is_run(run, ending, status):
+    shutil.copytree("old", f"edited{status}")
+    source = Path(f"edited{status}/mercy_camera.c")
+    text = source.read_text("utf-8")
+    assert "out->gaze_x = state->to_x;" in text
+    source.write_text(text.replace("out->gaze_x = state->to_x;", f"out->gaze_x = {ending}"), "utf-8")
+    outcome, result = run("old", f"edited{status}")
+    assert (outcome.status, result["changed_labels"], result["not_checked"]) == (status, 0, {})

@@ -138,6 +138,20 @@ def test_a_long_log_is_compared_in_parts_that_carry_the_state_on(edit, tmp_path,
 
 
 @pytest.mark.slow
+def test_the_camera_stage_runs_on_a_logs_own_samples(edit, tmp_path):
+    code = mercygen.generate(tmp_path, Settings(algorithm="ivt", camera={"rate": 60}))
+    edit(tmp_path / "mercy_camera.c", r"gaze_x = x;", "gaze_x = (x == 123.25f) ? y : x;")
+    recordings = []
+    for rate, x in ((60, 123.25), (30, 0.0)):
+        columns = {"t": [k / rate for k in range(90)], "x": [1.0] * 50 + [x] * 40, "y": [2.0] * 90}
+        recordings += mercygen.logs.resample(mercygen.read_log(columns), 25)
+    result = verify(code, recordings)
+    failed = [key for key, check in result.results[1].checks.items() if check.first]
+    assert failed == [("mercy_camera", "log data")]
+    assert "set rate = 30 in [camera]" in result.not_checked["camera at the logs' rate"]
+
+
+@pytest.mark.slow
 def test_no_bit_differs_on_any_real_recording_with_gcc_and_zig(shared, tmp_path, require):
     from mercygen.toolchain.compiler import host_compiler
     from mercygen.verify.targets.host import HostTarget

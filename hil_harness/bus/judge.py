@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from mercygen.hil_harness.bus.capture import Capture
 from mercygen.hil_harness.bus.expectation import Predictor
 from mercygen.hil_harness.bus.running import PastSearch, Running
@@ -9,6 +11,8 @@ from mercygen.hil_harness.bus.schedule import TRIAL_STEPS, Guess, Schedule
 from mercygen.hil_harness.bus.streams import Answers, Fit
 from mercygen.project.settings import Settings
 from mercygen.wire.bus import BusLayout
+
+_MOST_BIAS = 0.02
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,8 @@ def judge(layout: BusLayout, capture: Capture, settings: Settings) -> Judgement:
     if not any(len(stream.t) for stream, _ in fit.pairs):
         return Judgement(fit, None, predictor.reference, notes)
     if fit.errors:
-        fit = answers.fit_however_late(predictor.with_doubt(guess, fit.bounds))
+        wider = answers.fit_however_late(predictor.with_doubt(guess, fit.bounds))
+        fit = fit if schedule.camera and _is_biased(wider, predictor) else wider
     if capture.may_be_running and any(len(each.wrong_steps) for _, each in fit.pairs):
         search = PastSearch(layout, schedule, predictor, answers)
         if running := search.explain(fit):
@@ -38,6 +43,18 @@ def judge(layout: BusLayout, capture: Capture, settings: Settings) -> Judgement:
     if schedule.camera and guess.camera_rate != schedule.camera.own_rate:
         notes += schedule.camera.notes()
     return Judgement(fit, running, predictor.reference, notes)
+
+
+def _is_biased(fit: Fit, predictor: Predictor) -> bool:
+    """Noise in the stamps scatters a real to both sides, so wide bounds must not excuse a wrong scale."""
+    value = fit.bounds.value
+    with np.errstate(all="ignore"):
+        return any(
+            abs(np.median((said - value[:, column])[own] / predictor.size_of(value)[own, column]))
+            > _MOST_BIAS
+            for column, said, own in fit.said()
+            if predictor.is_real[column] and own.any() and fit.bounds.is_tight[:, column].mean() < 0.5
+        )
 
 
 def _likeliest(schedule: Schedule, predictor: Predictor, answers: Answers) -> tuple[Guess, Fit]:

@@ -10,8 +10,16 @@ from mercygen.errors import InputError, unknown
 from mercygen.language.gaze import VALID, has_gaze
 from mercygen.language.model import Model
 from mercygen.project.settings import Settings
+from mercygen.project.tables.bus import BusTable
 from mercygen.wire import bus_gaze
-from mercygen.wire.bus_fields import BusInput, BusOutput, Mapped, describe_input, describe_output
+from mercygen.wire.bus_fields import (
+    BusInput,
+    BusOutput,
+    Mapped,
+    describe_input,
+    describe_output,
+    input_timeout,
+)
 from mercygen.wire.bus_gaze import Camera
 from mercygen.wire.bus_messages import BusMessage, describe_message
 from mercygen.wire.signals import CanSignal, describe_signal, load_dbc
@@ -113,6 +121,14 @@ def describe_layout(model: Model, settings: Settings) -> BusLayout:
     )
     _check_clashes(layout)
     return layout
+
+
+def timeout_of(table: BusTable, name: str) -> float:
+    """Seconds for which the exported C holds this input."""
+    database, entry = load_dbc(table.dbc), table.signal_of(name)
+    known = {message.name: message for message in database.messages}
+    owner, signal = _find(entry.signal, known)
+    return input_timeout(describe_message(known[owner], [signal], None, database), signal, entry)
 
 
 def _check_names(names: Iterable[str], known: Mapping[str, object], kind: str) -> None:

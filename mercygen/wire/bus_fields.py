@@ -157,16 +157,19 @@ def describe_input(
             for span in true
         ):
             raise InputError(f"{where} {signal.name} would never change it. List the true values in `valid`.")
+    timeout = input_timeout(message, signal, entry)
+    found = BusInput(field, message, signal, entry.factor, _fallback(field, entry, where), timeout, true)
+    if not found.available:
+        raise InputError(f"{where} no value of {signal.name} is available and fits a {field.type}.")
+    return found
+
+
+def input_timeout(message: BusMessage, signal: CanSignal, entry: InputTable) -> float:
     timeout = _TIMEOUT_WITHOUT_CYCLE
     if message.cycle and not signal.selectors:  # a DBC does not say how often each page comes
         timeout = max(_LEAST_TIMEOUT, _TIMEOUT_CYCLES * message.cycle)
     timeout = entry.timeout_ms / 1000 if entry.timeout_ms else min(timeout, 600.0)
-    found = BusInput(
-        field, message, signal, entry.factor, _fallback(field, entry, where), round(timeout, 6), true
-    )
-    if not found.available:
-        raise InputError(f"{where} no value of {signal.name} is available and fits a {field.type}.")
-    return found
+    return round(timeout, 6)
 
 
 def _true_values(signal: CanSignal, entry: InputTable, is_status: bool, where: str) -> tuple[Span, ...]:

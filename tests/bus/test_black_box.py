@@ -441,3 +441,17 @@ def test_edited_c_that_crashes_fails_with_its_report(cli, tmp_path):
     source.write_text(source.read_text().replace("bus->waiting -= 1u;", "__builtin_trap();"))
     outcome = cli(*command)
     assert (outcome.status, "The unit ended with status" in outcome.out) == (1, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scale", [1, 1.05])
+def test_wide_bounds_for_a_camera_off_its_rate_excuse_no_wrong_scale(tmp_path, scale):
+    def scaled(_, values):
+        return values | {"Threshold": scale * values["Threshold"]}
+
+    unit = Unit(load_settings(camera={"rate": 50}), 0.011, staged=True, noise=0.0005, fault=scaled)
+    settings = plain_settings(tmp_path, {"cold_start": True}, camera={"rate": 50})
+    log = write_log(tmp_path / "drive.blf", drive(unit, camera_frames(*gaze(8, 60, jitter=0.2))))
+    result = replay(log, settings=settings, target="recorded")
+    assert result.passed == (scale == 1)
+    assert (result.details["outputs"]["threshold"]["bounded"] > 100) == (scale == 1)

@@ -1,6 +1,7 @@
 import re
 import shutil
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -33,3 +34,10 @@ def plant():
         path.write_text(text, "utf-8")
 
     return edit
+
+
+@pytest.fixture
+def controller(tmp_path):
+    """It has no gaze, and so no companions to verify with it."""
+    model = Path(__file__).parents[1] / "sample_models/controller.py"
+    return mercygen.generate(tmp_path / "controller", Settings(model=str(model)))

@@ -21,20 +21,29 @@ from mercygen.verify.targets import catalogue
         ('[targets.powerpc]\nrunner = "qemu-absent"', "powerpc", "apt install qemu-user"),
     ],
 )
-def test_a_named_target_that_cannot_run_is_an_error(cli, extra, code, table, name, message):
+def test_a_named_target_that_cannot_run_is_an_error(cli, extra, controller, table, name, message):
     Path("mercy.toml").write_text(table)
-    outcome = cli("verify", code.folder, "--target", name)
+    outcome = cli("verify", controller.folder, "--target", name)
     assert outcome.status == 2 and message in outcome.err
 
 
 @pytest.mark.slow
-def test_all_runs_what_is_installed_and_says_what_is_not(cli, extra, code, monkeypatch):
+def test_all_runs_what_is_installed_and_says_what_is_not(cli, extra, controller, monkeypatch):
     monkeypatch.setattr(catalogue, "BUILT_IN", {"powerpc": catalogue.BUILT_IN["powerpc"]})
     Path("mercy.toml").write_text(
         '[targets.powerpc]\nrunner = "qemu-absent"\n[targets.mine]\ncompiler = "zig cc"\nflags = "-O1"'
     )
     outcome = cli(
-        "verify", code.folder, "--target", "all", "--target", "host", "--json", "r.json", "--junit", "r.xml"
+        "verify",
+        controller.folder,
+        "--target",
+        "all",
+        "--target",
+        "host",
+        "--json",
+        "r.json",
+        "--junit",
+        "r.xml",
     )
     assert outcome.status == 0 and "Not run: powerpc." in outcome.out
     report = json.loads(Path("r.json").read_text())
@@ -42,7 +51,7 @@ def test_all_runs_what_is_installed_and_says_what_is_not(cli, extra, code, monke
     assert report["targets"][2]["steps"] == report["targets"][0]["steps"]
     assert "apt install" in report["not_run"]["powerpc"]
     assert ElementTree.parse("r.xml").find(".//testcase[@name='powerpc']/skipped") is not None
-    assert cli("verify", code.folder, "--target", "all", "--strict").status == 2
+    assert cli("verify", controller.folder, "--target", "all", "--strict").status == 2
 
 
 def test_find_target_gives_none_without_the_extra(extra, monkeypatch):

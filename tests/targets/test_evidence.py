@@ -19,6 +19,7 @@ from mercygen.verify.targets.host import HostTarget
 from mercygen.verify.verification import verify
 
 SAMPLES = Path(__file__).parents[1] / "sample_models"
+STAMP = "state->last_stamp = stamp;"
 LAST = r"state->last_y = new_y;"
 
 
@@ -72,13 +73,13 @@ def test_a_guard_that_is_never_taken_fails_in_a_users_part_and_is_named_in_ours(
 
 
 @pytest.mark.slow
-def test_a_finding_fails_the_run_and_a_missing_tool_is_named(cli, extra, code, plant, monkeypatch):
+def test_a_finding_fails_the_run_and_a_missing_tool_is_named(cli, extra, controller, plant, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv(coverage.SETTING, raising=False)
-    plant(code, LAST, "if (seen) state->last_y = new_y;")
-    outcome = cli("verify", code.folder, "--evidence", "--cc", "zig", "--junit", "r.xml")
+    plant(controller, f"({STAMP})", r"\1 if (braking) \1")
+    outcome = cli("verify", controller.folder, "--evidence", "--cc", "zig", "--junit", "r.xml")
     assert outcome.status == 1 and "rule 15.6" in outcome.out and "rule 15.6" in Path("r.xml").read_text()
-    assert "Not run: Proof. It needs Frama-C" in outcome.out and "Not run: Coverage" in outcome.out
+    assert "Not run: Proof. It needs frama-c" in outcome.out and "Not run: Coverage" in outcome.out
 
 
 def test_misra_fails_code_that_cppcheck_cannot_read(extra, code, plant):
@@ -133,10 +134,10 @@ def test_the_proof_fails_on_a_planted_fault(program, code, plant, pattern, fault
         ("{ volatile int most = 2147483647; most = most + 1; }", "signed integer overflow"),
     ],
 )
-def test_the_sanitizers_find_what_changes_no_bit(program, code, plant, fault, message):
-    plant(code, f"({LAST})", rf"\1 {fault}")
+def test_the_sanitizers_find_what_changes_no_bit(program, controller, plant, fault, message):
+    plant(controller, f"({STAMP})", rf"\1 {fault}")
     target = stress.sanitizers(HostTarget(host_compiler(program("gcc")), []))
-    _, host, sanitized = verify(code, targets=[target]).results
+    _, host, sanitized = verify(controller, targets=[target]).results
     assert not host.failure and message in sanitized.failure
 
 

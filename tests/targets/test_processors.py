@@ -63,11 +63,15 @@ def test_the_cortex_m4f_is_exact_and_within_its_budget(cli, extra, algorithm, in
 
 
 @pytest.mark.slow
-def test_a_fault_on_the_target_alone_fails_there_alone(require, code, plant):
-    plant(code, r"(state->last_y = new_y;)", r"\1\n#ifdef __thumb__\nstate->last_y *= 1.0000001f;\n#endif\n")
-    numba, host, target = verify(code, targets=installed(require, "cortex-m4f")).results
+def test_a_fault_on_the_target_alone_fails_there_alone(require, controller, plant):
+    plant(
+        controller,
+        r"(state->last_stamp = stamp;)",
+        r"\1\n#ifdef __thumb__\nstate->integral *= 1.0000001f;\n#endif\n",
+    )
+    numba, host, target = verify(controller, targets=installed(require, "cortex-m4f")).results
     assert not numba.failure and not host.failure
-    assert "state.last_y" in target.failure and "mercy.c was edited" in target.failure
+    assert "state.integral" in target.failure and "mercy.c was edited" in target.failure
 
 
 @pytest.mark.parametrize(

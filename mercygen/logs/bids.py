@@ -7,6 +7,7 @@ from typing import Any
 from mercygen.errors import InputError
 from mercygen.logs import text
 from mercygen.logs.formats import Formats
+from mercygen.logs.options import TICKS_PER_SECOND, USUAL_UNITS
 from mercygen.project.tables.base import changed
 
 _SUFFIXES = ("physio", "eyetrack")
@@ -28,11 +29,23 @@ def with_sidecar(path: Path, data: bytes, formats: Formats) -> tuple[bytes, Form
     names = list(map(str, columns))
     times = [name for name in names if "time" in name.lower()]
     units = {name: about.get("Units") for name in times if isinstance(about := described.get(name), dict)}
+    data, rate = text.decode(data), described.get("SamplingFrequency")
+    if times and (unit := _unit_that_gives(rate, data, names.index(times[0]))):
+        units[times[0]] = unit
     header = "\t".join(f"{name} [{units[name]}]" if units.get(name) else name for name in names)
     if not (times or formats.options.log_rate):
-        rate = described.get("SamplingFrequency")
         formats = formats.with_options(changed(formats.options, "Its SamplingFrequency", log_rate=rate))
-    return header.encode() + b"\n" + text.decode(data), formats
+    return header.encode() + b"\n" + data, formats
+
+
+def _unit_that_gives(rate: object, data: bytes, column: int) -> str | None:
+    """Converters leave the times' unit out or get it wrong, but BIDS demands the rate."""
+    try:
+        ticks = [float(line.split(b"\t")[column]) for line in data[: text.HEAD_BYTES].splitlines()[1:-1]]
+        per_second = (ticks[-1] - ticks[0]) / (len(ticks) - 1) * float(str(rate))
+    except (ValueError, IndexError, ZeroDivisionError):
+        return None
+    return next((unit for unit in USUAL_UNITS if 0.5 < per_second / TICKS_PER_SECOND[unit] < 2), None)
 
 
 def sidecar(path: Path) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def _ticks(column: pl.Series) -> NDArray[Any]:
 def _check_grouping(ticks: Reals, name: str) -> None:
     """983 and then 1.000 would read as a clock that starts again."""
     for before in np.flatnonzero(np.diff(ticks) < -500)[:1]:
-        if 0 < 1000 * ticks[before + 1] - ticks[before] < 200 and ticks[before] < 1000:
+        if 0 < 1000.0 * ticks[before + 1] - ticks[before] < 200 and ticks[before] < 1000:
             raise InputError(
                 f"{name!r} goes from {ticks[before]:g} to {ticks[before + 1]:.3f}, as if a point grouped "
                 "its thousands. If so, give --decimal ,"

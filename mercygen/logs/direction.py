@@ -16,6 +16,15 @@ def is_direction(vectors: Reals) -> bool:
     return bool(len(lengths) and np.mean(np.abs(lengths - 1) < 0.02) > 0.5)
 
 
+def has_usual_length(vectors: Reals) -> Flags:
+    """Among unit vectors, one such as -1, -1, -1 stands for no gaze."""
+    if not is_direction(vectors):
+        return np.ones(len(vectors), bool)
+    with np.errstate(over="ignore"):
+        usual: Flags = np.abs(np.linalg.norm(vectors, axis=1) - 1) < 0.5
+    return usual
+
+
 def facing(vectors: Reals, good: Flags) -> tuple[Reals, str]:
     """Rows of side, up and ahead, and the name of the axis that is ahead.
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from mercygen.errors import InputError, unknown
 from mercygen.logs import own_results
 from mercygen.logs.header import Header, listed, time_unit_in
-from mercygen.logs.layout import QUALITY, Eye, Layout, Rule, Test
+from mercygen.logs.layout import MAYBE_QUALITY, QUALITY, Eye, Layout, Rule, Test
 from mercygen.logs.options import USUAL_UNITS
 from mercygen.project.tables.base import read_table
 from mercygen.project.tables.bus import BusTable, InputTable
@@ -155,7 +155,7 @@ class Formats:
             label,
             tuple(dict.fromkeys(filter(None, groups))),
             {key: columns[0] for key, columns in signals.items()},
-            tuple(name for name in header.names if choices and name not in ours and QUALITY.search(name)),
+            tuple(name for name in header.names if choices and name not in ours and _may_judge(name)),
             tuple(notes),
         )
         header.check_unique(layout.columns, self.named)
@@ -183,6 +183,10 @@ class Formats:
 def _given(options: LogOptions) -> dict[str, str]:
     columns = zip(GAZE_OPTIONS, (options.x, options.y, options.z, options.valid), strict=True)
     return {role: name for role, name in columns if name is not None}
+
+
+def _may_judge(name: str) -> bool:
+    return bool(QUALITY.search(name) or MAYBE_QUALITY.search(name))
 
 
 def _clocks(header: Header, table: Format) -> list[str]:

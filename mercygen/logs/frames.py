@@ -32,7 +32,7 @@ BINARY_SIGNATURES = (_BLF, _SQLITE, *MDF_SIGNATURES)
 _NO_FRAMES = "that are no frames"
 _TEXT_KINDS = {
     "asc": re.compile(rb"(?m)^[ \t]*base\s+(hex|dec)\b"),
-    "candump": re.compile(rb"\A\s*\(\d+\.\d+\)\s+\S+\s+[0-9A-Fa-f]+#"),
+    "candump": re.compile(rb"(?m)^[ \t]*\(\d+\.\d+\)\s+\S+\s+[0-9A-Fa-f]+#"),
     "screen": re.compile(rb"\A\s*(\(.+\)\s+)?\w*can\d+\s+[0-9A-F]+\s+\[\d+\]"),
     "trc": re.compile(rb"\A(;\$FILEVERSION|;#{20})"),
     "csv": re.compile(rb"\Atimestamp,arbitration_id,extended,remote,error,dlc,data\s"),
@@ -41,6 +41,7 @@ _SIGNS = (b"base", b"can", b"#", b";$", b"arbitration_id")  # far quicker to loo
 _WHOLE_BYTES = re.compile(r"[ #]([0-9A-Fa-f]{2})+( [RT])?$|=$")
 _EVENT = re.compile(r"\s*[-(]?\d(?!.*Start )")
 _ASC_EVENT = re.compile(r"\s*(-?\d+\.\d+)(\s.*)")
+_ASC_NAMED = re.compile(r"^(\s+\d+\s+)\w+(\s.* ID = (\d+)(x?).*)")
 
 
 class NoFramesError(InputError):
@@ -151,9 +152,17 @@ def _frames_in_text(data: bytes, dropped: Counter[str]) -> Iterator["Message"]:
 
     logging.getLogger("can.io").setLevel(logging.ERROR)  # it warns of each line that is counted here
     readers: dict[str, Any] = {"candump": can.CanutilsLogReader, "trc": can.TRCReader, "csv": can.CSVReader}
-    for frame in _asc_frames(lines(), data, is_decimal) if kind == "asc" else readers[kind](_Lines(lines())):
+    plain = _candump_lines(lines()) if kind == "candump" else lines()
+    for frame in _asc_frames(plain, data, is_decimal) if kind == "asc" else readers[kind](_Lines(plain)):
         dropped[_NO_FRAMES] -= 1
         yield frame
+
+
+def _candump_lines(lines: Iterator[str]) -> Iterator[str]:
+    """python-can stops at a comment, at a report of dropped frames, and at a length code after the data."""
+    for line in lines:
+        if line.lstrip().startswith("("):
+            yield re.sub(r"(#\w+)_[0-9A-F]\b", r"\1", line) if "_" in line else line
 
 
 def _asc_frames(lines: Iterator[str], data: bytes, is_decimal: bool) -> Iterator["Message"]:
@@ -170,6 +179,13 @@ def _asc_frames(lines: Iterator[str], data: bytes, is_decimal: bool) -> Iterator
     is_relative = re.search(r"timestamps\s+relative", head) is not None and not keeps_rising
     times = array("d")
 
+    def with_identifier(event: str) -> str:
+        """CANoe can write a message's name in its place, and the number at the end of the line."""
+        named = _ASC_NAMED.match(event) if " ID = " in event else None
+        return (
+            f"{named[1]}{int(named[3]):{'d' if is_decimal else 'X'}}{named[4]}{named[2]}" if named else event
+        )
+
     def numbered() -> Iterator[str]:
         yield from (
             f"base {'dec' if is_decimal else 'hex'}  timestamps absolute",
@@ -177,7 +193,9 @@ def _asc_frames(lines: Iterator[str], data: bytes, is_decimal: bool) -> Iterator
         )
         for event in filter(None, map(_ASC_EVENT.match, lines)):
             times.append(float(event[1]) + (times[-1] if is_relative and times else 0.0))
-            yield f"{len(times) - 1}.0{event[2]}"
+            # A request to send is logged beside the frame that was then sent, and would double it.
+            if " TxRq " not in event[2]:
+                yield f"{len(times) - 1}.0{with_identifier(event[2])}"
 
     file: Any = _Lines(numbered())
     try:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from mercygen.logs import cells
-from mercygen.logs.direction import angles, facing
+from mercygen.logs.direction import angles, facing, has_usual_length
 from mercygen.logs.layout import Eye, Rule
 from mercygen.logs.trace import Flags, Reals
 from mercygen.project.tables.logs import Format
@@ -77,7 +77,9 @@ class GazeReader:
             )
             good = good & ~there
         if depth:
-            return self._angles(np.column_stack([x, y, *depth]), good)
+            vectors = np.column_stack([x, y, *depth])
+            usual = self._count(has_usual_length(vectors) | ~good, "the direction is no unit vector")
+            return self._angles(vectors, good & usual)
         lost = np.flatnonzero(~good)
         x, y = (np.require(axis, requirements="W") for axis in (x, y))
         x[lost] = y[lost] = np.nan

@@ -15,6 +15,10 @@ QUALITY = re.compile(
     r"(?i:(?:in)?valid(?!at)(?:ity)?|vld|conf(?:idence|(?![a-z]))|qual(?:ity|ifier|(?![a-z]))|status|state|success"
     r"|tracked|detected|lost)|(?<![A-Z])(?:Sts|Stat|St|Qf|Q)(?![a-z])|(?i:(?<![a-z])(?:sts|stat|qf)(?![a-z]))"
 )
+# These are only named as not used, since the name does not say which value is good.
+MAYBE_QUALITY = re.compile(
+    r"(?i:blink|closed|tracking)|(?<![A-Za-z])(?i:ok)(?![a-z])|(?<=[a-z])O[kK](?![a-z])"
+)
 
 
 class Rule(NamedTuple):

@@ -107,7 +107,7 @@ def _roles(layout: Layout, eyes: list[Eye], undecided: set[str], options: LogOpt
 
 
 def _name_unused(rows: Rows, used: set[str]) -> None:
-    used |= {*rows.layout.samples, *rows.layout.recording}
+    used |= set(rows.layout.recording)
     if unused := [name for name in rows.layout.qualities if name not in used]:
         rows.notes.append(f"not used: {listed(unused, 8)} (see --valid and --minimum)")
 

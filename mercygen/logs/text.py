@@ -26,6 +26,7 @@ _SAMPLE = rf"\d[\d.]*(\t *[-\d.]+){{3,9}}{_FLAGS}"
 _EYELINK = re.compile(rf"(?m)^(\*\* CONVERTED FROM|MSG\t\d|START\s+[\d.]+\s+(LEFT|RIGHT)|{_SAMPLE})".encode())
 _EYELINK_SIGNS = (b"*", b"S", b"\t")  # every match has one, and a byte is far quicker to look for
 _MOST_COLUMNS = 20_000
+_JSON_WORDS = {b"True": b"true", b"False": b"false"}
 _TOBII_GLASSES = {
     b'"gaze2d"': {
         "type": pl.String,
@@ -78,6 +79,9 @@ def read_text(data: bytes, formats: Formats) -> Rows:
 
 def _read_json(data: bytes, formats: Formats) -> Rows:
     """An object on each line, or one list of them."""
+    if re.match(rb"\s*(\[\s*)?{'", data):  # Python's dicts as it prints them, which Tobii's SDK gives
+        data = data.translate(bytes.maketrans(b"'()", b'"[]'))
+        data = re.sub(rb"\b(nan|None|True|False)\b", lambda word: _JSON_WORDS.get(word[0], b"null"), data)
     data = data.replace(b"NaN", b"null").strip()  # not JSON, but what Python writes for a lost sample
     cut = data.startswith(b"{") and not data.endswith(b"}")
     schema = next((schema for key, schema in _TOBII_GLASSES.items() if key in data), None)

@@ -71,7 +71,8 @@ def arrange(
     order = keep(~(edges[:-1] & edges[1:]), "with a wild time")
     if not len(order):
         raise InputError(
-            f"No two of its times are different and within {max_gap:g} s. Check --time and --time-unit."
+            f"No two of its times are different and within {max_gap:g} s. "
+            "Check --time and --time-unit, or give --log-rate."
         )
     starts = np.flatnonzero(np.r_[True, breaks()])
     if len(starts) > MAX_RECORDINGS:

@@ -138,7 +138,11 @@ def choose(catalogue: Catalogue, formats: Formats) -> Choice:
 
     def with_status(eye: Eye) -> Eye:
         unclaimed = [] if formats.options.valid else [name for name in qualities if name not in eye.flags]
-        found = [Rule(name, "status") for name in unclaimed if _judges(name, eye, catalogue)]
+        found = [
+            Rule(name, "status")
+            for name in unclaimed
+            if QUALITY.search(name) and _judges(name, eye, catalogue)
+        ]
         sides = tuple(tuple(map(described, side)) for side in eye.sides)
         return replace(eye, rules=(*map(described, eye.rules), *found), sides=sides)
 

@@ -277,3 +277,73 @@ def test_spaces_in_names_do_not_split_them(read):
 def test_the_rows_of_a_burst_count_when_the_unit_is_told(read):
     trace = read(lines(["time,x,y"], lambda i, t, x, y, ok: f"{round(i // 4 * 4000 / 30)},{x},{y}", 30))
     assert (len(trace.t), round(trace.rate)) == (COUNT, 30)
+
+
+@pytest.mark.parametrize("about", [{}, {"Units": "s"}])
+def test_the_rate_of_bids_settles_the_unit_of_its_times(tmp_path, about):
+    path = tmp_path / "sub-01_physio.tsv"
+    path.write_text(lines([], lambda i, t, x, y, ok: tabs(i, x, y, int(not ok)), 1000))
+    columns = ["timestamp", "x_coordinate", "y_coordinate", "blink"]
+    described = {"Columns": columns, "SamplingFrequency": 1000, "timestamp": about}
+    path.with_suffix(".json").write_text(json.dumps(described))
+    assert_is_the_drive(read_log(path), 1000)
+
+
+def both_eyes(names, eyes):
+    return [name.format(eye) for eye in eyes for name in names]
+
+
+@pytest.mark.parametrize(
+    ("time", "ticks", "names", "eyes", "good", "bad"),
+    [
+        ("Timestamp", 20, ["GazepointX ({})", "GazepointY ({})", "Validity ({})"], "LR", 0, 4),
+        (
+            "DeviceTimeStamp",
+            20_000,
+            [f"{{}}Eye_GazePoint_{end}" for end in ("OnDisplayArea_X", "OnDisplayArea_Y", "Validity")],
+            ("Left", "Right"),
+            "Valid",
+            "Invalid",
+        ),
+        (
+            "RealTimeClock",
+            200_000,
+            [f"Estimated{{}}Gaze{end}" for end in ("Heading", "Pitch", "DirectionQ")],
+            ("Left", "Right"),
+            0.9,
+            0,
+        ),
+    ],
+)
+def test_each_eye_with_its_own_mark(read, time, ticks, names, eyes, good, bad):
+    def row(i, t, x, y, ok):
+        return tabs(i * ticks, *(x, y, good if ok else bad) * 2)
+
+    assert_is_the_drive(read(lines([tabs(time, *both_eyes(names, eyes))], row, 50)), 50)
+
+
+def test_the_dicts_of_tobiis_sdk_as_python_prints_them(read):
+    def row(i, t, x, y, ok):
+        point = (float(x), float(y)) if ok else (float("nan"),) * 2
+        eye = {"left_gaze_point_on_display_area": point, "left_gaze_point_validity": ok}
+        return repr({"device_time_stamp": i * 20_000} | eye)
+
+    assert_is_the_drive(read(lines([], row, 50)), 50)
+
+
+def test_openfaces_older_gaze_file(read):
+    names = ["timestamp", "confidence", "success", *both_eyes(["x_{}", "y_{}", "z_{}"], ["0", "1", "h0"])]
+    trace = read(lines([tabs(*names)], lambda i, t, x, y, ok: tabs(t, 0.9, int(ok), *vector(x, y) * 3), 30))
+    assert_is_the_drive_in_degrees(trace, 30, 180 / np.pi)
+
+
+def test_a_stand_in_among_unit_vectors_is_lost(read):
+    def row(i, t, x, y, ok):
+        return tabs(t, *(vector(x, y) if ok else (-1, -1, -1)))
+
+    assert_is_the_drive_in_degrees(read(lines([tabs("t", "gaze_x", "gaze_y", "gaze_z")], row, 25)), 25)
+
+
+@pytest.mark.parametrize("name", ["eyes_closed", "gaze_ok", "GazeOK", "BlinkFlag", "HeadTracking"])
+def test_a_flag_of_unknown_sense_is_named(read, name):
+    assert f"not used: {name!r}" in read(flagged(name, 1, 0)).describe()

@@ -341,3 +341,26 @@ def test_a_confidence_on_the_bus_goes_by_the_cameras_limit(car):
     bus = {"dbc": dbc, "inputs": {"confidence": {"signal": "DMS_Gaze.DMS_GazeConf", "factor": 0.01}}}
     assert read_log(path, load_settings(bus=bus)).lost == 0
     assert_is_the_drive(read_log(path, load_settings(bus=bus, camera={"min_confidence": 0.6})))
+
+
+@pytest.mark.parametrize(
+    ("title", "line"),
+    [
+        ("base hex  timestamps absolute", "{t} 1 1A TxRq d 2 {x} {y}\n{t}1 1 1A Tx d 2 {x} {y}"),
+        ("base hex  timestamps absolute", "{t} 1 Gaze Rx d 2 {x} {y}  Length = 1 BitCount = 64 ID = 26"),
+        (
+            "# a drive",
+            "({t}) can0 01A#{x}{y}\nDROPCOUNT: dropped 1 CAN frame on 'can0' socket (total drops 1)",
+        ),
+        ("", "({t}) can0 01A#{x}{y}\n({t}) can0 123#1122334455667788_E"),
+    ],
+)
+def test_what_canoe_and_candump_write_beside_the_frames(tmp_path, title, line):
+    signals = "".join(
+        f' SG_ Gaze{axis} : {bit}|8@1+ (1,0) [0|255] "" A\n' for axis, bit in (("X", 0), ("Y", 8))
+    )
+    (tmp_path / "a.dbc").write_text(f'VERSION ""\nBS_:\nBU_: A\nBO_ 26 Gaze: 2 A\n{signals}')
+    rows = [line.format(t=f"{i / 25:.3f}", x=f"{i:02X}", y="07") for i in range(50)]
+    (tmp_path / "a.log").write_text("\n".join([title, *rows, ""]))
+    trace = read_log(tmp_path / "a.log", dbc=tmp_path / "a.dbc")
+    assert (trace.x.tolist(), trace.rate) == (list(range(50)), 25)

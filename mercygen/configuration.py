@@ -33,6 +33,7 @@ def config_text(settings: Settings, folder: Path = Path()) -> str:
         given={name: dotted(values.get(name, {})) for name in NAMED_BY_THE_MODEL},
         algorithms=ALGORITHMS,
         toml=_toml,
+        remark=_remark,
         assignment=_assignment,
         tables="".join(_table(key, value) for key, value in others.items()),
     )
@@ -48,6 +49,14 @@ def write_config(path: Path, settings: Settings, force: bool = False) -> None:
 
 def _toml(value: object) -> str:
     return tomli_w.dumps({"v": value}).removeprefix("v = ").strip()
+
+
+def _remark(text: str) -> str:
+    """A comment. TOML allows any character in one but those of control."""
+    words = "".join(each if each.isprintable() else " " for each in text).split()
+    return textwrap.fill(
+        " ".join(words), _WIDTH, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False
+    )
 
 
 def _assignment(name: str, value: object, is_set: bool) -> str:

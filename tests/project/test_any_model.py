@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from models_in_docs import USER_MODEL
 
 from mercygen.project.manifest import open_code
 from mercygen.project.provenance import provenance
@@ -115,3 +116,13 @@ def test_provenance_spells_out_every_default_and_follows_the_folder(cli):
     settings = made["settings"]
     assert (settings["rate"], settings["replay"]["speed"], settings["logs"]["max_gap"]) == (30, 0, 10)
     assert settings["parameters"] == open_code("gen").model.plain_parameters
+
+
+def test_the_configuration_keeps_the_signs_of_a_unit(cli):
+    source = USER_MODEL.replace('unit="gaze/s"', 'unit="°/s"').replace(
+        "Fastest fixation.", r"Fastest\x7f\nfixation."
+    )
+    Path("mine.py").write_text(source, "utf-8")
+    assert cli("init", "--model", "mine.py").status == 0
+    assert "# Fastest fixation. [°/s" in Path("mercy.toml").read_text("utf-8")
+    assert cli("generate").status == 0

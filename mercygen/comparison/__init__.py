@@ -83,7 +83,8 @@ def _pairs(old: Side, new: Side) -> dict[str, Pair]:
             old_part + field.name.removeprefix(new_part) if field.name.startswith(new_part) else field.name
         )
         if match := fields.pop(moved, None) or fields.pop(field.name, None):
-            pairs[field.name] = Pair(match, field)
+            is_taken = field.name in (gaze.EVENTS, gaze.CAMERA)  # by what a classifier's folder also compares
+            pairs[f"out.{field.name}" if is_taken else field.name] = Pair(match, field)
     return pairs
 
 
@@ -126,8 +127,9 @@ def _gone(old: Side, pairs: dict[str, Pair]) -> list[str]:
 def _left_out(old: Side, new: Side, pairs: dict[str, Pair]) -> Iterator[tuple[str, str]]:
     for name in _gone(old, pairs):
         yield name, f"Only {old.code.folder} has this output."
+    paired = {pair.new.name for pair in pairs.values()}
     for field in new.unit.output.fields:
-        if field.name not in pairs:
+        if field.name not in paired:
             yield field.name, f"Only {new.code.folder} has this output."
     if not (old.has_stage_of(new) or _compares_stages(old, new)):
         why = "The rates differ" if old.stage and new.stage else "Only one folder has a camera stage"

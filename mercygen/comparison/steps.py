@@ -38,7 +38,7 @@ class StepComparer:
         if not np.array_equal(old.t, new.t):
             nearest = np.searchsorted((new.t[:-1] + new.t[1:]) / 2, old.t)
         values = {
-            name: (old.outputs[pair.old.name], new.outputs[name][nearest])
+            name: (old.outputs[pair.old.name], new.outputs[pair.new.name][nearest])
             for name, pair in self.pairs.items()
         }
         marks = {name: self._count(log, name, *both) for name, both in values.items()}

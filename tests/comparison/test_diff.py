@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
+from models_in_docs import USER_MODEL
 
 import mercygen
 from mercygen.comparison import Budget, diff
@@ -150,6 +151,16 @@ def test_a_bad_budget_is_an_error(run, options, message):
 def test_a_table_that_no_export_used_is_no_differing_setting(run):
     mercygen.generate("same", mercygen.load_settings(can={"base_id": 0x400}))
     assert run("old", "same")[1]["differing_settings"] == {}
+
+
+def test_an_output_named_events_is_not_hidden_by_the_detectors(run):
+    source = USER_MODEL.replace("class Output:", 'class Output:\n    events: UInt8 = field("A count.")')
+    for count in (1, 2):
+        Path(f"mine{count}.py").write_text(f"{source.rstrip()}\n    out.events = UInt8({count})\n")
+        mercygen.generate(f"gen{count}", Settings(model=f"mine{count}.py"))
+    outcome, result = run("gen1", "gen2")
+    assert outcome.status == 1 and result["changed_events"] == 0
+    assert result["logs"][0]["outputs"]["out.events"]["changed"] == 3000
 
 
 def test_an_output_that_is_gone_needs_a_budget_for_every_step(run):

@@ -10,7 +10,9 @@ from mercygen.toolchain.compiler import LIBRARY_SUFFIX, host_compiler
 from mercygen.toolchain.flags import EXACT_FLAGS
 from mercygen.toolchain.processors import cortex_m4f
 
-_FLAGS = ("-O2", *EXACT_FLAGS)
+
+def _flags(code: GeneratedCode) -> tuple[str, ...]:
+    return "-O2", *EXACT_FLAGS, code.include_flag
 
 
 def sources(code: GeneratedCode, port: str) -> dict[str, str | bytes]:
@@ -29,14 +31,16 @@ def sources(code: GeneratedCode, port: str) -> dict[str, str | bytes]:
 
 def library(code: GeneratedCode) -> Path:
     compiler = host_compiler()
-    return compiler.build(sources(code, "in-process"), compiler.library_flags(_FLAGS), LIBRARY_SUFFIX)
+    return compiler.build(sources(code, "in-process"), compiler.library_flags(_flags(code)), LIBRARY_SUFFIX)
 
 
 def program(code: GeneratedCode) -> Path:
-    flags = (*_FLAGS, "-lm", *host.SOCKET_LIBRARIES)
+    flags = (*_flags(code), "-lm", *host.SOCKET_LIBRARIES)
     return host_compiler().build(sources(code, "posix"), flags, host.PROGRAM_SUFFIX)
 
 
 def firmware(code: GeneratedCode) -> Path:
     compiler, flags = cortex_m4f()
-    return compiler.build(sources(code, "cortex-m"), (*_FLAGS, *flags, "-Wl,-T,rig_cortex_m.ld"), ".elf")
+    return compiler.build(
+        sources(code, "cortex-m"), (*_flags(code), *flags, "-Wl,-T,rig_cortex_m.ld"), ".elf"
+    )

@@ -26,7 +26,7 @@ class CProgram:
         runner = render(
             "diff/run.c.j2", p=built.prefix, inputs=self.unit.inputs, outputs=self.unit.output.fields
         )
-        flags = ["-O2", *EXACT_FLAGS, f"-I{code.folder.absolute()}", "-lm"]
+        flags = ["-O2", *EXACT_FLAGS, code.include_flag, "-lm"]
         try:
             self._path = host_compiler().build(
                 code.sources(built) | {"mercygen-run.c": runner}, flags, ".exe"

@@ -110,6 +110,11 @@ class GeneratedCode:
             raise InputError(f"{self.folder / missing[0]} is missing. Run `mercygen generate` again.")
         return {name: (self.folder / name).read_bytes() for name in names}
 
+    @property
+    def include_flag(self) -> str:
+        """For a header that the user has put beside the generated ones."""
+        return f"-I{self.folder.resolve()}"
+
     def paths(self) -> list[Path]:
         """Every file that belongs to this code, and every user's file that it was made from."""
         manifest, request = self.manifest, self.manifest.request or Request()

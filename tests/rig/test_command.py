@@ -96,6 +96,13 @@ def test_the_files_are_run_as_they_stand(cli, log, edited):
     assert "first at step 7. Its threshold is" in outcome.out
 
 
+def test_a_header_beside_the_code_is_found_and_read_again(cli, log, edited):
+    folder = edited('\n#include "board.h"\n')
+    for text, status in (("", 0), ("out->threshold *= 2.0f;", 1)):
+        Path(folder, "board.h").write_text(text)
+        assert cli("replay", log, "--speed", 0, "--duration", 1, "--code", folder).status == status
+
+
 @pytest.mark.parametrize(
     "overrun",
     [

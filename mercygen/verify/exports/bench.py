@@ -48,8 +48,7 @@ class Bench:
     def __init__(self, code: GeneratedCode, compiler: Compiler, flags: Sequence[str], scratch: Path) -> None:
         self.code, self.model, self.compiler = code, code.model, compiler
         self.scratch = scratch
-        self.include_flag = f"-I{code.folder.resolve()}"  # for a header that the user has added
-        self.flags = [*flags, self.include_flag]
+        self.flags = [*flags, code.include_flag]
         self._objects: dict[str, Path] = {}
         self._locks = {model.prefix: Lock() for model in code.models}
         self._trial: Trial | None = None

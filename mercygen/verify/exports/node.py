@@ -152,7 +152,7 @@ def _in_qemu(bench: Bench, names: list[str], script: Script) -> list[bytes]:
     """It is built first, so that a computer without QEMU still finds what a compiler can."""
     compiler, flags = cortex_m4f()
     files = bench.read([*names, *(bench.model.prefix + suffix for suffix in (".h", ".c"))])
-    flags += ["-O2", *EXACT_FLAGS, bench.include_flag, "-Wl,-T,rig_cortex_m.ld"]
+    flags += ["-O2", *EXACT_FLAGS, bench.code.include_flag, "-Wl,-T,rig_cortex_m.ld"]
     firmware = compiler.build(files, flags, ".elf")
     line = b"".join(protocol.slip_encode(frame) for frame, _ in script)
     decoder, wanted = protocol.SlipDecoder(), sum(count for _, count in script)

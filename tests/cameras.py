@@ -46,6 +46,8 @@ void use_result(const mercy_output *result)
     thresholds[steps++] = result->threshold;
 }
 
+void diagnose_camera(mercy_u8 status) { (void)status; }
+
 int play(void **arrays, int samples, int ticks, uint32_t start, float rate)
 {
     const int64_t *tick_times = arrays[0];

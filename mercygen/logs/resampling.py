@@ -23,7 +23,7 @@ LEAST_SACCADE = 0.010  # seconds of saccade that make a step one
 _WHOLE_RATE = 0.0015  # 29.97 Hz counts as 30
 _OTHER_CAMERA = 0.1  # a log further from the configured rate is not of that camera
 _FASTEST_CAMERA = 130  # a faster tracker is a laboratory's, and feeds no unit
-_EXACT = 1e-6  # seconds
+EXACT = 1e-6  # seconds
 _PIECE = 1 << 14  # samples whose calls fit the processor's cache
 _STEP_COLUMNS = ("valid", "gaze_x", "gaze_y", "step_stamp", "taken")
 _COLUMNS = (*_STEP_COLUMNS, "ready", "status", "ahead")
@@ -110,7 +110,7 @@ def _resample(trace: Trace, name: str, settings: Settings) -> Recording:
         side = np.where(np.isnan(x), np.nan, side)
         samples = samples._replace(direction=(side, up, ahead))
         steps = run_stage(t, side, up, settings, counted, ahead)
-    elif counted == rate and "bridge" not in settings.camera and np.abs(np.diff(t) - 1 / rate).max() < _EXACT:
+    elif counted == rate and "bridge" not in settings.camera and np.abs(np.diff(t) - 1 / rate).max() < EXACT:
         # The stage would give these rows back, and so need not be loaded.
         return Recording(name, t, x, y, label, samples=samples)
     else:
@@ -245,7 +245,7 @@ def label_steps(t: Reals, label: Labels, oscillation: Flags, steps: Reals, own: 
         so_far: Reals = np.interp(steps, t, np.cumsum(covered * flags))
         return np.ediff1d(so_far, to_begin=0.0)
 
-    undefined = time_in((label == NO_DECISION) & ~oscillation) > _EXACT
-    saccade = time_in(label == SACCADE) >= min(LEAST_SACCADE, 0.5 / rate) - _EXACT
-    fixation = time_in(label == FIXATION) >= 1 / rate - _EXACT
+    undefined = time_in((label == NO_DECISION) & ~oscillation) > EXACT
+    saccade = time_in(label == SACCADE) >= min(LEAST_SACCADE, 0.5 / rate) - EXACT
+    fixation = time_in(label == FIXATION) >= 1 / rate - EXACT
     return np.select([saccade & ~undefined, fixation], [SACCADE, FIXATION]).astype(np.uint8)

@@ -87,6 +87,7 @@ def to_trace(rows: Rows, formats: Formats, name: str, stem: str) -> Trace:
         not layout.format.degrees,
         others,
         has_gaze,
+        rows.streams is not None,
     )
 
 

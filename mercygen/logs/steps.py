@@ -12,13 +12,11 @@ from mercygen.errors import InputError
 from mercygen.language.tree import Field, Unit
 from mercygen.logs.options import MAX_STEPS
 from mercygen.logs.reading import read_log
-from mercygen.logs.resampling import resample, resampling_notes
+from mercygen.logs.resampling import EXACT, SAME_RATE, resample, resampling_notes
 from mercygen.logs.trace import Reals, Recording, Signal, Trace
 from mercygen.project.models import load_model
 from mercygen.project.settings import Settings
 
-_EXACT = 1e-6  # seconds
-_SAME_RATE = 0.005  # clocks within this share of each other count as one rate
 _LONG_HOLD = 10  # times a signal's usual spacing, and at least a second
 
 
@@ -52,13 +50,13 @@ def _grids(trace: Trace, rate: float) -> list[Recording]:
     for name, rows in trace.recordings.items():
         t = trace.t[rows]
         if not (_keeps_pace(trace, rate) and np.diff(t).max() * rate < 1.75):
-            t = np.round(t[0] + np.arange(int((t[-1] - t[0] + _EXACT) * rate) + 1) / rate, 9)
+            t = np.round(t[0] + np.arange(int((t[-1] - t[0] + EXACT) * rate) + 1) / rate, 9)
         recordings.append(Recording.of(name, t, {}))
     return recordings
 
 
 def _keeps_pace(trace: Trace, rate: float) -> bool:
-    return abs(trace.rate / rate - 1) < _SAME_RATE
+    return abs(trace.rate / rate - 1) < SAME_RATE
 
 
 def _with_held(
@@ -67,7 +65,7 @@ def _with_held(
     held: list[dict[str, Reals]] = [{} for _ in recordings]
     for taker in inputs:
         counts: Counter[str] = Counter()
-        rest, timeout = _rest(taker, settings)
+        rest, timeout = _rest(taker, settings, trace.is_from_bus)
         for recording, values in zip(recordings, held, strict=True):
             signal = trace.signals[recording.name][taker.name]
             rows = trace.t[trace.recordings[recording.name]]
@@ -93,13 +91,18 @@ def _with_held(
     return [replace(recording, signals=values) for recording, values in zip(recordings, held, strict=True)]
 
 
-def _rest(taker: Field, settings: Settings) -> tuple[float, float]:
+def _rest(taker: Field, settings: Settings, is_from_bus: bool) -> tuple[float, float]:
     """An input while it has no value, as on a unit, and the seconds after which a value expires."""
     rest = 0.0 if taker.range is None else float(min(max(0, taker.range[0]), taker.range[1]))
     if settings.bus is None or taker.name not in settings.bus.inputs:
         return rest, np.inf
     entry = settings.bus.signal_of(taker.name)
-    return rest if entry.fallback is None else entry.fallback, (entry.timeout_ms or np.inf) / 1000
+    timeout = (entry.timeout_ms or np.inf) / 1000
+    if is_from_bus:  # a table's rows say nothing of how often the unit gets a frame
+        from mercygen.wire.bus import timeout_of
+
+        timeout = timeout_of(settings.bus, taker.name)
+    return rest if entry.fallback is None else entry.fallback, timeout
 
 
 def _onto_rows(steps: Reals, rows: Reals, rate: float) -> Reals:
@@ -114,9 +117,9 @@ def _hold(signal: Signal, steps: Reals, rest: float, timeout: float, counts: Cou
     """The last value that was available at each step."""
     known = ~np.isnan(signal.values)
     t = signal.t[known]
-    latest = np.searchsorted(t, steps + _EXACT, "right")
+    latest = np.searchsorted(t, steps + EXACT, "right")
     age = steps - np.r_[np.inf, t][latest]
-    expired = age > timeout + _EXACT
+    expired = age > timeout + EXACT
     longest = max(1.0, _LONG_HOLD * float(np.median(np.diff(t)))) if len(t) > 1 else np.inf
     counts["early"] += int(np.count_nonzero(latest == 0))
     counts["expired"] += int(np.count_nonzero(expired))

@@ -62,6 +62,7 @@ class Trace:
     radians: bool = False  # whether those angles are, rather than degrees
     signals: dict[str, dict[str, Signal]] = field(default_factory=dict)  # by recording, then by name
     has_gaze: bool = True
+    is_from_bus: bool = False  # whether its signals have the times of their frames
 
     @property
     def duration(self) -> float:

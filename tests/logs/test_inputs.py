@@ -195,6 +195,23 @@ def test_a_can_log_with_no_gaze(models, tmp_path):
     assert recording.signals["gear"].tolist() == [0, 0, 1, 0, 1]
 
 
+def test_an_input_from_the_bus_times_out_as_on_the_unit(models, tmp_path):
+    pytest.importorskip("cantools")
+    (tmp_path / "car.dbc").write_text(
+        'VERSION ""\nBS_:\nBU_: A\nBO_ 1 Wheels: 1 A\n SG_ VehicleSpeed : 0|8@1+ (1,0) [0|254] "" A\n'
+        'BO_ 2 Body: 1 A\n SG_ Brake : 0|1@1+ (1,0) [0|1] "" A\n SG_ Gear : 1|2@1+ (1,0) [0|3] "" A\n'
+        'BA_DEF_ BO_ "GenMsgCycleTime" INT 0 1000;\nBA_ "GenMsgCycleTime" BO_ 1 100;\n'
+    )
+    frames = ["(0.0) can0 001#50\n", *(f"({i / 25:.2f}) can0 002#00\n" for i in range(12))]
+    (tmp_path / "car.log").write_text("".join(frames))
+    rows = [f"{i / 25},{'' if i else 80},0,0\n" for i in range(12)]
+    (tmp_path / "car.csv").write_text("".join(["t,vehicle_speed,brake,gear\n", *rows]))
+    bus = {"dbc": str(tmp_path / "car.dbc"), "inputs": {"vehicle_speed": "VehicleSpeed"}}
+    for name, speeds in (("car.log", [80] * 8 + [5] * 4), ("car.csv", [80] * 12)):
+        _, (recording,) = load_recordings(tmp_path / name, load_settings(model=models / "blind.py", bus=bus))
+        assert recording.signals["vehicle_speed"].tolist() == speeds
+
+
 def test_classify_writes_a_column_for_each_input_and_output(cli, models):
     Path("a.csv").write_text(SLOW.replace("VehicleSpeed", "v"))
     command = ("classify", "a.csv", "-o", "out.csv", "--model", models / "blind.py")

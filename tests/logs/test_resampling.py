@@ -241,3 +241,12 @@ def test_native_recordings_resample_to_the_published_ones(shared):
         np.testing.assert_array_equal(ours.label, theirs.label)
         both = ~np.isnan(theirs.x)
         np.testing.assert_array_equal(ours.x[both], theirs.x[both])
+
+
+@pytest.mark.parametrize(
+    ("rate", "camera", "needed"), [(60, {}, True), (60, {"rate": 60}, False), (25, {}, False)]
+)
+def test_a_log_names_the_rate_that_a_unit_needs(tmp_path, rate, camera, needed):
+    (tmp_path / "a.csv").write_text("t,x,y\n" + "".join(f"{i / rate},{i},1\n" for i in range(200)))
+    trace, _ = load_recordings(tmp_path / "a.csv", Settings(camera=camera))
+    assert (f"a unit needs [camera] rate = {rate} " in trace.describe()) == needed

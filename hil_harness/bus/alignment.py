@@ -110,7 +110,8 @@ class Alignment:
         doubtful = ~proven & (unique | (not real.any() and repeats < _MOST_OVERTAKEN * count))
         excused = max(int((~at_an_end).sum()) - repeats, 0) + int(proven.sum()) // 2
         worst_first = np.argsort(~unique[doubtful], kind="stable")
-        return overtaken[doubtful].take(worst_first[: max(len(worst_first) - excused, 0)])
+        hidden: Indices = overtaken[doubtful][worst_first[: max(len(worst_first) - excused, 0)]]
+        return hidden
 
 
 def align(

@@ -88,7 +88,8 @@ class Predictor:
 
     def size_of(self, raw: Reals) -> Reals:
         """What a share of each value is a share of."""
-        return np.abs(raw - self._zeros, dtype=np.float64) + self._least
+        size: Reals = np.abs(raw - self._zeros) + self._least
+        return size
 
     def state_after(self, inputs: Mapping[str, Array]) -> Records:
         self._outputs(inputs, None)

@@ -51,6 +51,9 @@ def sources_of(
 
 
 def built_model(model: Model) -> BuiltModel:
+    unit = model.unit
+    estimates = [field for field in unit.state.fields if field.estimate]
+    described = (*unit.inputs, *unit.params.fields, *estimates, *unit.output.fields)
     return BuiltModel(
         name=model.name,
         prefix=model.prefix,
@@ -58,6 +61,7 @@ def built_model(model: Model) -> BuiltModel:
         inputs=list(map(_port, model.unit.inputs)),
         outputs=list(map(_port, model.unit.output.fields)),
         parts=fingerprint(model),
+        units={field.name: field.unit for field in described if field.unit},
     )
 
 

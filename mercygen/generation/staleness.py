@@ -135,6 +135,8 @@ def _changes(code: GeneratedCode, settings: Settings) -> list[str]:
         changes = changes or [f"this mercygen gives {code.name} another hash than {manifest.mercygen} did"]
     elif [model.hash for model in code.models] != [each.hash for each in before]:
         changes = [f"the model that its manifest describes, {code.name}, is not the one that was generated"]
+    else:  # logs, the bus and calibration tools go by them
+        changes = [f"the unit of {each}" for each in changed_settings(before[0].units, after[0].units)]
 
     for table in sorted(tables_used(manifest.exports)):
         tables = ({table: each.get(table, {}) | {"dbc": None}} for each in (was, now))
@@ -174,14 +176,18 @@ def _edited_sources(code: GeneratedCode) -> Iterator[str]:
 
 
 def _changed_parts(before: list[BuiltModel], after: list[BuiltModel]) -> Iterator[str]:
-    for old, new in zip(before, after, strict=False):
-        for part in old.parts | new.parts:
-            was, now = old.parts.get(part), new.parts.get(part)
-            if was == now:
-                continue
-            if was is None or now is None:
-                yield f"{part} is {'new' if was is None else 'gone'}"
-            elif part.startswith(_DIGESTED) or len(was + now) > 2 * _MAX_VALUE_LENGTH:
-                yield f"{part} differs"
-            else:
-                yield f"{part} was {was} and is now {now}"
+    old, new = before[0].parts, after[0].parts
+    for part in old | new:
+        was, now = old.get(part), new.get(part)
+        if was == now:
+            continue
+        if was is None or now is None:
+            yield f"{part} is {'new' if was is None else 'gone'}"
+        elif part.startswith(_DIGESTED) or len(was + now) > 2 * _MAX_VALUE_LENGTH:
+            yield f"{part} differs"
+        else:
+            yield f"{part} was {was} and is now {now}"
+    companions = {each.name: each.parts for each in before[1:]}
+    for each in after[1:]:
+        if companions.get(each.name, each.parts) != each.parts:
+            yield f"this mercygen has another {each.prefix}.c"

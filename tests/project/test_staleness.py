@@ -81,6 +81,7 @@ CHANGES = {
     "an imported constant": ("limits.py", "1e30", "2e30", ["limits.py", "CEILING"]),
     "a data file": ("scale.txt", "1.5", "2.5", ["scale.txt", "SCALE"]),
     "a function": ("mine.py", "x > CEILING", "x >= CEILING", ["mine.py", "step"]),
+    "a unit": ("mine.py", '"Gain.",', '"Gain.", unit="m",', ['the unit of gain was not set and is now "m"']),
     "the rate": ("mercy.toml", "30", "50", ["rate was 30.0 and is now 50.0"]),
     "the rate, to its default": ("mercy.toml", "30", "25", ["rate was 30.0 and is now 25.0"]),
     "the rate, removed": ("mercy.toml", "rate = 30", "", ["rate was 30.0 and is now 25.0"]),
@@ -255,6 +256,14 @@ def test_a_table_counts_once_an_export_has_used_it(cli):
     cli("generate", "--export", "dbc")
     edit("mercy.toml", "0x400", "0x300")
     assert changes() == "can.base_id was 1024 and is now 768"
+
+
+def test_a_companion_of_another_release_is_named_as_a_whole(cli):
+    cli("generate", "--algorithm", "ivt")
+    manifest = json.loads(Path("gen/manifest.json").read_text())
+    manifest["models"][-1] |= {"hash": "0", "parts": {"function step": "0"}}
+    Path("gen/manifest.json").write_text(json.dumps(manifest))
+    assert changes() == "this mercygen has another mercy_camera.c"
 
 
 def test_a_manifest_that_was_edited_to_agree_is_found_out(cli):

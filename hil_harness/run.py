@@ -156,10 +156,8 @@ def _require_agreement(code: GeneratedCode, settings: Settings) -> None:
     pairs = {
         key: (given[key], built[key]) for key in ("algorithm", "dtype", "rate", "prefix") if key in given
     }
-    pairs |= {
-        key: (value, code.manifest.settings["options"].get(key))
-        for key, value in given.get("options", {}).items()
-    }
+    for table in ("options", "camera"):
+        pairs |= {key: (value, built.get(table, {}).get(key)) for key, value in given.get(table, {}).items()}
     for key, (wanted, found) in pairs.items():
         if wanted != found:
             raise InputError(

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import numpy.ma  # NumPy and polars would import it between two steps, and so miss one
 
@@ -90,8 +89,7 @@ class Playback:
         log, unit = self._job.log, self._model.unit
         if not isinstance(log, Path | str):
             return stretches_of([log] if isinstance(log, Recording) else log, unit)
-        settings = msgspec.structs.replace(self._job.settings, rate=self._result.pace.rate)
-        trace, recordings = load_recordings(log, settings, unit=unit)
+        trace, recordings = load_recordings(log, self._job.code.for_logs(self._job.settings), unit=unit)
         self._result.notes.insert(0, trace.describe())
         return stretches_of(recordings, unit)
 

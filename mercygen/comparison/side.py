@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
-
 from mercygen.backends.base import Array, Records
 from mercygen.comparison import gaze
 from mercygen.comparison.program import CProgram
 from mercygen.language.gaze import label_field
 from mercygen.logs import Recording, load_recordings
-from mercygen.project.manifest import GeneratedCode, Request, open_folder
+from mercygen.project.manifest import GeneratedCode, open_folder
 from mercygen.project.settings import Settings
 
 
@@ -36,9 +34,7 @@ class Side:
         self.label_name = field.name if (field := label_field(self.unit)) else None
         self.detector = next((CProgram(code, each) for each in companions if each.name == gaze.EVENTS), None)
         self.stage = next((each for each in companions if each.name == gaze.CAMERA), None)
-        # A log is brought to the steps as it would be for this folder.
-        built, camera = code.settings, (code.manifest.request or Request()).stated.get("camera", {})
-        self.settings = msgspec.structs.replace(settings, rate=built.rate, dtype=built.dtype, camera=camera)
+        self.settings = code.for_logs(settings)
 
     def read(self, path: Path) -> tuple[str, list[Recording]]:
         trace, recordings = load_recordings(path, self.settings, unit=self.unit)

@@ -39,6 +39,7 @@ class BuiltModel(Table, frozen=True, kw_only=True):
     inputs: list[Port]
     outputs: list[Port]
     parts: dict[str, str]  # each function, constant and field, as text or as a digest
+    units: dict[str, str] = msgspec.field(default_factory=dict)  # by field; the hash leaves them out
 
 
 class Request(Table, frozen=True, kw_only=True):
@@ -109,6 +110,13 @@ class GeneratedCode:
         if missing := [name for name in names if not (self.folder / name).is_file()]:
             raise InputError(f"{self.folder / missing[0]} is missing. Run `mercygen generate` again.")
         return {name: (self.folder / name).read_bytes() for name in names}
+
+    def for_logs(self, settings: Settings) -> Settings:
+        """With what brings a log to this folder's steps, whichever configuration a check has read."""
+        camera = (self.manifest.request or Request()).stated.get("camera", {})
+        return msgspec.structs.replace(
+            settings, rate=self.settings.rate, dtype=self.settings.dtype, camera=camera
+        )
 
     @property
     def include_flag(self) -> str:

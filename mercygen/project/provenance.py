@@ -48,6 +48,7 @@ def provenance(
         built = code.manifest.settings
         name, model_hash = code.name, code.manifest.model_hash
         values = {key: value for key, value in values.items() if key not in ("algorithm", "model")} | built
+        settings = code.for_logs(settings)
     elif settings.model is None and settings.algorithm in HOST_ONLY:
         name = settings.algorithm
     else:

@@ -260,6 +260,21 @@ def test_a_record_keeps_the_capitals_of_a_models_names_and_says_which_answers_it
     ]
 
 
+def test_a_log_is_resampled_as_the_folder_says_without_its_configuration_being_named(cli):
+    rows = "".join(f"{i / 100},{'' if 40 <= i < 42 else i},1\n" for i in range(120))
+    Path("log.csv").write_text(f"t,x,y\n{rows}")
+    Path("truck.toml").write_text("[camera]\nbridge = 0")
+    cli("generate", "--algorithm", "ivt", "--config", "truck.toml")
+    cli("generate", "--algorithm", "ivt", "-o", "plain")
+    unnamed, named, plain = (
+        replay("log.csv", folder, settings, speed=0).observed[0].inputs["x"].tolist()
+        for folder, settings in (("gen", None), ("gen", load_settings("truck.toml")), ("plain", None))
+    )
+    assert unnamed == named != plain
+    with pytest.raises(InputError, match=r"bridge 0\.0, not 0\.1"):
+        replay("log.csv", "gen", load_settings(camera={"bridge": 0.1}), speed=0)
+
+
 def test_a_passing_suite_says_what_it_left_out(cli, logs):
     Path("truck.toml").write_text("[parameters]\nsaccade_speed = 77")
     cli("generate", "--algorithm", "ivt", "--config", "truck.toml")

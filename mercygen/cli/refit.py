@@ -39,4 +39,4 @@ def command(
         result = {"seed": seed, "sets": {name: each.as_dict() for name, each in found.scores.items()}}
         write_json(json, result, provenance(Settings(), files))
     show_blocks(refit_blocks(found))
-    print(f"Wrote {output}. To use it, let it replace mercygen/models/mercy_weights.py.")
+    print(f"Wrote {output}. mercy reads its weights from mercygen/models/mercy_weights.py.")

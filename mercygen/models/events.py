@@ -17,7 +17,7 @@ MAX_VARIANCE = Real(1e18)
 # A spike ends within this share of its path from where it began.
 SPIKE_RETURN = Real(0.3)
 # A brief fixation is steady if its mean move is within this share of the saccade that led to it.
-STEADY_SHARE = Real(0.1)
+STEADY_SHARE = Real(0.13)
 
 COORDINATES, DISTANCES, STEPS = (-MAX_COORDINATE, MAX_COORDINATE), (0.0, MAX_DISTANCE), (0, 2**32 - 1)
 OFFSETS = (-MAX_DISTANCE, MAX_DISTANCE)

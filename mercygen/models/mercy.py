@@ -28,7 +28,7 @@ def _gain(seconds: float) -> float:
     return 1.0 / (1.0 + seconds * RATE)
 
 
-# The network was fitted with this value of the parameter.
+# The network is fitted at this value of the parameter.
 USUAL_SPREAD_FACTOR = 1.3
 
 # Time constants of 0.15, 0.2, 2 and 8 seconds.
@@ -141,8 +141,9 @@ class State:
     )
 
     saccade_level: Real = field("Middle of the saccade speeds, robust to wild ones.", unit=SPEED, range=MEANS)
+    share_above: Real = field("Share of moves above the boundary, softly counted.", range=SHARES)
     recent_speed: Real = field("Mean of the last few speeds, each capped.", unit=SPEED, range=SPEEDS)
-    usual_speed: Real = field("Geometric mean of the last 16 speeds.", unit=SPEED, range=MEANS)
+    usual_speed: Real = field("Geometric mean of about the last 16 speeds.", unit=SPEED, range=MEANS)
     settled_speed: Real = field("Middle of all speeds in the long run.", unit=SPEED, range=MEANS)
     high_speed: Real = field("What few speeds exceed, in the long run.", unit=SPEED, range=MEANS)
     persistence: Real = field(
@@ -311,6 +312,7 @@ def start(state: State, speed: Real) -> None:
     state.saccade_level = saccade_mean
     state.saccade_variance = saccade_mean * saccade_mean
     state.saccade_weight = START_SACCADE_WEIGHT
+    state.share_above = START_SACCADE_WEIGHT
     state.age = Real(0.0)
     state.recent_speed = mean
     state.usual_speed = mean
@@ -339,30 +341,27 @@ def read_cues(state: State, move: Move, boundary: Real, cues: Cues) -> None:
     cues.recent = sqrt(state.recent_speed / boundary)
     cues.settled = state.settled_speed / (state.settled_speed + 0.3 * boundary)
     cues.high = state.high_speed / (state.high_speed + boundary)
-    cues.saccades = state.saccade_weight
+    cues.saccades = state.share_above
     cues.persistence = state.persistence
     cues.repeats = state.repeat_share
     cues.dropouts = sqrt(state.dropout_rate)
     cues.youth = 10.0 / (state.age + 10.0)
 
 
-def learn_weights(state: State, saccade: Real, gain: Real) -> None:
-    """`saccade`, from 0 to 1, is how far the boundary puts the move in that class."""
-    state.saccade_weight = min(blend(state.saccade_weight, saccade, gain) + SHARE_FLOOR, Real(1.0))
-    state.fixation_weight = 1.0 - state.saccade_weight
-
-
-def learn_spreads(state: State, speed: Real, is_saccade: bool, gain: Real, saccade_gain: Real) -> None:
-    """These three describe the moves as they were labelled, so the network must not see them."""
+def learn_labelled(state: State, speed: Real, is_saccade: bool, gain: Real, saccade_gain: Real) -> None:
+    """These describe the moves as they were labelled, so the network must not see them."""
     if is_saccade:
         deviation = speed - state.saccade_mean
         variance = blend(state.saccade_variance, deviation * deviation, saccade_gain)
         state.saccade_variance = min(variance + VARIANCE_FLOOR, MAX_VARIANCE)
         state.saccade_mean = min(blend(state.saccade_mean, speed, saccade_gain) + FLOOR, MAX_MEAN)
+        state.saccade_weight = min(blend(state.saccade_weight, Real(1.0), gain), Real(1.0))
     else:
         deviation = speed - state.fixation_mean
         variance = blend(state.fixation_variance, deviation * deviation, gain)
         state.fixation_variance = min(variance + VARIANCE_FLOOR, MAX_VARIANCE)
+        state.saccade_weight = max((1.0 - gain) * state.saccade_weight, SHARE_FLOOR)
+    state.fixation_weight = 1.0 - state.saccade_weight
 
 
 def learn_saccade_level(state: State, speed: Real, gain: Real, long_gain: Real) -> None:
@@ -415,10 +414,10 @@ def learn(state: State, params: Params, move: Move, boundary: Real, is_saccade: 
             square = ratio * ratio
             fixation = 1.0 / (1.0 + square * square)
             gain = 0.6 * long_gain + 0.5 * window_gain
-            learn_weights(state, 1.0 - fixation, gain)
+            state.share_above = min(blend(state.share_above, 1.0 - fixation, gain) + SHARE_FLOOR, Real(1.0))
             # The rarer saccades are, the more each counts, so that their class forgets in a fixed time.
-            saccade_gain = 1.0 / (0.55 * state.saccade_weight / gain + 4.0)
-            learn_spreads(state, move.speed, is_saccade, gain, saccade_gain)
+            saccade_gain = 1.0 / (0.55 * state.share_above / gain + 4.0)
+            learn_labelled(state, move.speed, is_saccade, gain, saccade_gain)
             learn_saccade_level(state, move.speed, (1.0 - fixation) * saccade_gain, long_gain)
             learn_fixations(state, move, fixation, gain, quick_gain)
             learn_long_run(state, move.speed, long_gain)

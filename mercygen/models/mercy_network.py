@@ -31,7 +31,7 @@ class Cues:
     recent: Real = field("The last few speeds.")
     settled: Real = field("The middle speed in the long run.")
     high: Real = field("The high speeds in the long run.")
-    saccades: Real = field("The weight of the saccade class.")
+    saccades: Real = field("The share of moves above the boundary.")
     persistence: Real = field("Whether fixations keep their direction.")
     repeats: Real = field("The share of repeats, which shows a coarse tracker.")
     dropouts: Real = field("How often the eye is lost.")
@@ -39,7 +39,7 @@ class Cues:
 
 
 def threshold_factor(cues: Cues) -> Real:
-    """How many boundaries the threshold is. The network gives its fourth root, which is near a logarithm."""
+    """What the boundary is multiplied by. The network gives its fourth root, which is near a logarithm."""
     root = BASE
     for unit in range(UNITS):
         # Written out, because a loop over the cues would double the instructions.

@@ -22,11 +22,11 @@ def test_the_network_over_arrays_is_that_of_the_model(rate):
     classifier = Classifier(load_settings(rate=rate))
     assert sum((each.score(IN_USE) for each in observed), Score()) == score(gaze.recordings, classifier)
 
-    # The boundary that the fit infers from the threshold is the one that the classes gave.
+    # The boundary that the fit infers from the threshold is the classes' own, times spread_factor.
     stream, (x, y, _) = Stream(rate), gaze.recordings[0]
     for sample in zip(x[:100], y[:100], strict=True):
         stream.step(*sample)
-    boundary = np.sqrt(stream.state["fixation_mean"] * stream.state["saccade_level"])
+    boundary = 1.3 * np.sqrt(stream.state["fixation_mean"] * stream.state["saccade_level"])
     assert observed[0].ratio[100] > 0
     assert observed[0].ratio[100] == pytest.approx(stream.step(x[100], y[100]).speed / boundary, rel=1e-4)
 

@@ -171,7 +171,8 @@ def test_labels_from_the_first_speed_while_it_warms_up():
 
 def test_a_very_still_start_does_not_turn_a_real_recording_into_saccades(shared):
     (part,) = resample(read_log(shared / "logs" / "tobii_glasses2_livedata.json.gz"), 25)
-    assert np.mean(classify(part.x, part.y).label == SACCADE) < 0.25
+    # Two still seconds, then three of wide looks around, whose usual move is over ten times as long.
+    assert np.mean(classify(part.x, part.y).label == SACCADE) < 1 / 3
 
 
 def test_warms_up_again_when_the_signal_no_longer_fits():

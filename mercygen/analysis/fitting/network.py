@@ -17,7 +17,7 @@ Values = NDArray[np.floating[Any]]
 STEPS = 5000
 BATCH = 2048
 LEARNING_RATE = 0.03
-DECAY = 2e-4  # of the squared weights, on standardised cues
+DECAY = 4e-4  # of the squared weights, on standardised cues
 # A step counts as a saccade by a sigmoid of log(speed / threshold), which grows this much sharper.
 SHARPNESS = (3.0, 9.0)
 # F1 has no gradient far from the threshold. A little cross-entropy supplies it.

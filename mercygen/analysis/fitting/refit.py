@@ -21,6 +21,8 @@ from mercygen.project.settings import Settings
 
 FOLDS = 5
 EXAMPLES = 400_000
+# These cues tell the sets apart. Blurred by this share of their spread, they carry over to other trackers.
+TRACKER_CUES, BLUR = ("settled", "high", "saccades", "persistence", "repeats", "dropouts"), 0.2
 _SIMULATED_SEED = 1000  # far from the drives of the demo and the tests
 
 
@@ -74,7 +76,7 @@ def _refit(gaze: Path, seed: int, progress: Callable[[str, float, float], None])
     real = real_sets(gaze)
     scored = [*real, *at_other_rates(gaze)]
     random = np.random.default_rng(seed)
-    made = [each for source in real for each in other_trackers(source, random)]
+    made = [each for source in scored for each in other_trackers(source, random)]
     made += [simulated_set(rate, _SIMULATED_SEED) for rate in (25.0, 60.0)]
     observed = list(observe([*scored, *made]))
 
@@ -135,5 +137,9 @@ def fit(observed: Sequence[CueRecord], random: Generator, steps: int = STEPS) ->
             (cues[drawn], np.log(ratio[drawn], dtype=np.float32), saccade, np.full(len(drawn), number))
         )
     columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    blur = [0.0, *(BLUR if cue.name in TRACKER_CUES else 0.0 for cue in fields(Cues))] * columns[0].std(
+        axis=0
+    )
+    columns[0] += blur * random.standard_normal(columns[0].shape, np.float32)
     order = random.permutation(len(columns[0]))
     return train(Examples(*(column[order] for column in columns)), random, steps)

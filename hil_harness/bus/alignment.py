@@ -66,7 +66,10 @@ class Alignment:
         following = np.searchsorted(self.shown, steps)
         if self.stride > 1:  # by design, it shows only some steps
             return steps[np.append(self.t, np.inf)[following] > due[steps]]
-        silent = np.diff(self.t, prepend=-np.inf, append=np.inf)[following] > 1.5 * self.period
+        # A unit may answer each frame of a slow camera, and one such frame can complete two steps.
+        pauses = np.pad(np.diff(self.expected.ready), (1, 2))
+        longest = np.maximum(1.1 * np.maximum(pauses[steps], pauses[steps + 1]), 1.5 * self.period)
+        silent = np.diff(self.t, prepend=-np.inf, append=np.inf)[following] > longest
         return np.union1d(steps[silent], self._hidden(steps[~silent]))
 
     def by_step(self, raw: Reals, column: int) -> tuple[Reals, Flags]:

@@ -13,9 +13,10 @@ from mercygen.hil_harness.bus.streams import Answers, Fit, resolution
 from mercygen.logs.trace import Reals
 from mercygen.wire.bus import BusLayout
 
-_FIRST_SECONDS = 1.0  # which show more of the past than a fit can find
+_FIRST_SECONDS = 2.0  # which show more of the past than a fit can find
 _AGREEMENT = 5.0  # seconds in which the possible states must give the same outputs
 _CLOSE = 0.02  # of a real's value, or else its signal's resolution
+_SLACK = 0.01  # of a real's value, for what a fit leaves over
 _ROUGH, _FINE = 0.4, 0.05  # of a real's value, to match frames with steps before and after a fit
 _OPENING_STEPS, _STRAY_FRAMES = 25, 50
 _ALIKE = 0.01  # one less a correlation
@@ -54,7 +55,8 @@ class PastSearch:
         if (first := self._settled(runs)) is None or self._is_no_better(cold, runs):
             return None
         first = max(first, round(_FIRST_SECONDS * rate))
-        bounds = Bounds(plan, runs[0], np.fmin.reduce(runs), np.fmax.reduce(runs))
+        slack = predictor.size_of(runs[0]) * _SLACK * predictor.is_real
+        bounds = Bounds(plan, runs[0], np.fmin.reduce(runs) - slack, np.fmax.reduce(runs) + slack)
         found = answers.fit_however_late(bounds.from_step(first))
         if found.errors:
             bounds = predictor.with_doubt(guess, bounds, states[0])

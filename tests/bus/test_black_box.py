@@ -166,6 +166,11 @@ def test_a_unit_with_the_camera_stage_passes_though_its_stamps_differ(run, setti
     assert run(unit, settings, gaze(8, rate, jitter=0.3)).failures == []
 
 
+def test_one_answer_to_each_frame_of_a_slow_camera_passes(recorded, settings):
+    unit = Unit(load_settings(camera={"rate": 20}), staged=True)
+    assert recorded(drive(unit, camera_frames(*gaze(8, 20, jitter=0.3))), settings).failures == []
+
+
 def test_a_unit_that_steps_at_the_cameras_rate_fails(run, settings):
     assert run(Unit(settings), settings, gaze(4, 60)).mismatches > 10
 

@@ -30,7 +30,7 @@ def build(code: GeneratedCode, layout: BusLayout) -> Path:
         files |= code.sources(layout.model, "_bus.h", "_bus.c")
     else:
         files |= c_files(layout)
-    return host_compiler().build(files, ("-O2", *EXACT_FLAGS, "-lm"), host.PROGRAM_SUFFIX)
+    return host_compiler().build(files, ("-O2", *EXACT_FLAGS, code.include_flag, "-lm"), host.PROGRAM_SUFFIX)
 
 
 def simulate(program: Path, layout: BusLayout, frames: list[TimedFrame], job: Job) -> Capture:

@@ -118,8 +118,8 @@ def _played(job: Job, layout: BusLayout, result: Replay) -> Iterator[Capture]:
 
 def _reading(job: Job) -> Settings:
     """The job's own settings for logs, at the code's rate and with its bus."""
-    code = job.code.settings
-    return msgspec.structs.replace(job.settings, rate=code.rate, bus=job.settings.bus or code.bus)
+    bus = job.settings.bus or job.code.settings.bus
+    return msgspec.structs.replace(job.code.for_logs(job.settings), bus=bus)
 
 
 def _frames_to_send(job: Job, layout: BusLayout, notes: list[str]) -> list[list[TimedFrame]]:

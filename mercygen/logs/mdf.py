@@ -41,8 +41,11 @@ def read_mdf(data: bytes, formats: Formats) -> Rows:
         tails = {key: key.rpartition(".")[2] for key in map(str.casefold, given) if key not in known}
         aliases = {key: known[tail] for key, tail in tails.items() if tail in known}
         # A long name that the user gave picks one of the channels that share a short one.
-        names += [name for name in given if name in places and name not in names]
-        aliases = {key: name for key, name in aliases.items() if key not in map(str.casefold, names)}
+        long = [name for name in dict.fromkeys(given) if name in places and name not in names]
+        aliases = {key: name for key, name in aliases.items() if key not in map(str.casefold, long)}
+        replaced = {own[name] for name in long if places.get(own[name]) == places[name]}
+        replaced -= {*given, *aliases.values()}
+        names = [name for name in names if name not in replaced] + long
 
         @cache
         def meaning(name: str) -> Meaning:

@@ -315,6 +315,8 @@ def test_an_mdf_that_asammdf_decoded_reads_as_its_frames(car, tmp_path):
     trace = read_log(tmp_path / "decoded.mf4", also=["Vehicle.VehSpd"])
     assert_is_the_drive(trace)
     assert trace.columns["valid"] == "DMS_GazeSts"
+    named = read_log(tmp_path / "decoded.mf4", valid="DMS_Gaze.DMS_GazeSts")
+    assert named.lost == trace.lost and "'DMS_GazeSts'" not in named.describe()
     assert np.nanmax(trace.signals["decoded"]["Vehicle.VehSpd"].values) == 73
     with pytest.raises(NoFramesError):
         list(read_frames(tmp_path / "decoded.mf4"))

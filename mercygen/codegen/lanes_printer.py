@@ -15,6 +15,7 @@ from mercygen.language.tree import Argument, Block, Expression, Function, Local,
 _SPELLING = {"and": "&", "or": "|", "not": "~", "//": "/"}
 MAX_LOCAL_CELLS = 1024  # in all functions, whose vectors share one stack frame
 MAX_UNROLLED_NODES = 1000
+MIN_SKIPPED_NODES = 60  # a shorter branch costs less than asking whether any lane takes it
 
 
 def obstacle(unit: tree.Unit) -> str | None:
@@ -63,13 +64,13 @@ def lane_type(kind: Scalar | Struct) -> str:
     return f"{kind.name}_vectors_" if isinstance(kind, Struct) else "reals_" if kind.is_real else "words_"
 
 
-def definition(function: Function) -> str:
-    return "\n".join(_Definition(function).lines())
+def definition(function: Function, unit: tree.Unit) -> str:
+    return "\n".join(_Definition(function, unit).lines())
 
 
 class _Definition:
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, function: Function, unit: tree.Unit) -> None:
+        self.function, self.unit = function, unit
         self.masks = (f"mask{number}_" for number in count())
         self.assigned = {argument.name for argument in function.arguments}
         self.counters: set[str] = set()  # of the loops that are open, which all lanes share
@@ -139,7 +140,19 @@ class _Definition:
                     test = next(self.masks)
                     yield f"    const words_ {test} = {show(condition)};"
                     for side, body in ((test, then), (f"~{test}", otherwise)):
-                        yield from self._block(body, f"({branch} & {side})" if branch else side)
+                        mask = f"({branch} & {side})" if branch else side
+                        lines = self._block(body, mask)
+                        is_long = self._size(body) >= MIN_SKIPPED_NODES
+                        yield from (
+                            (f"    if (any_({mask} & live_)) {{", *lines, "    }") if is_long else lines
+                        )
+
+    def _size(self, block: Block) -> int:
+        """Its nodes, and those of the functions that it calls itself."""
+        return sum(
+            len(self.unit.function(node.function).nodes) if isinstance(node, tree.Call | tree.Perform) else 1
+            for node in tree.walk(block)
+        )
 
     def _call(self, function: str, mask: str, arguments: tuple[Argument, ...]) -> str:
         return f"{function}_lanes_({', '.join([mask, *map(self._expression, arguments)])})"
@@ -148,7 +161,14 @@ class _Definition:
         show = self._expression
         match node:
             case tree.Literal(kind, value) | tree.Constant(kind, _, value):
-                return _in_every_lane(kind, c_text.literal(value, "") if kind.is_real else f"{value:d}ull")
+                return _in_every_lane(
+                    kind,
+                    f"{value:d}"
+                    if kind == BOOL
+                    else c_text.literal(value, "")
+                    if kind.is_real
+                    else f"{value}ull",
+                )
             case Variable(kind, name) if name in self.counters:
                 return _in_every_lane(kind, f"{name}_index_")
             case Reference(_, name, path) if path:

@@ -1,6 +1,7 @@
 """A folder is stale when generating again, with the same options, would give another model."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -241,6 +242,7 @@ def test_a_model_that_moved_is_named_with_an_option(project):
         require_current(open_code("gen", Path("src/mine.py")))
 
 
+@pytest.mark.skipif(os.name == "nt", reason="a symbolic link needs a privilege on Windows")
 def test_a_link_that_points_to_another_configuration_is_a_change(cli):
     Path("car.toml").write_text("rate = 30")
     Path("truck.toml").write_text("rate = 50")

@@ -29,7 +29,7 @@ Pair = tuple[Array, Array]
 def recordings(name: str, samples: int) -> Pair:
     """A set's recordings end to end, over and over; or without them, a simulated drive."""
     if name in SCALES:
-        folders = ("hmr", "irf", "lund", "lund_coarse") if name == MIXED else (name,)
+        folders = ("hmr", "irf", "lund") if name == MIXED else (name,)
         traces = [mercygen.read_log(path) for each in folders for path in sorted((GAZE / each).glob("*.csv"))]
         x, y = (np.concatenate([getattr(trace, axis) for trace in traces]) * SCALES[name] for axis in "xy")
     else:
@@ -80,6 +80,7 @@ def bulk(name: str, samples: int) -> None:
             "mercy-2016": partial(mercygen.classify, x, y, algorithm="mercy-2016"),
             "mercy": partial(mercygen.classify, x, y),
             "mercy, float64 arrays": partial(mercygen.classify, *wide),
+            "classify_many, mercy-2016": partial(mercygen.classify_many, drives, algorithm="mercy-2016"),
             "classify_many": partial(mercygen.classify_many, drives),
             "classify_many, 2 threads": partial(mercygen.classify_many, drives, workers=2),
         },
@@ -90,6 +91,15 @@ def bulk(name: str, samples: int) -> None:
         ratio = times["plain C"] / seconds
         print(f"  {contender:28}{seconds / samples * 1e9:7.2f} ns a sample {ratio:6.1f}x plain C")
     print(f"  two threads against one{times['classify_many'] / times['classify_many, 2 threads']:31.2f}x")
+
+
+def one_drive(name: str) -> None:
+    x, y = recordings(name, 30 * 60 * 25)
+    contenders = {each: partial(mercygen.classify, x, y, algorithm=each) for each in ("mercy-2016", "mercy")}
+    times = race({"plain C": partial(plain_c(), x, y), **contenders}, rounds=30)
+    print(f"\n{name}, one drive of 30 minutes")
+    for contender, seconds in times.items():
+        print(f"  {contender:28}{seconds * 1e3:7.2f} ms {times['plain C'] / seconds:15.1f}x plain C")
 
 
 def against_pymovements(name: str) -> None:
@@ -142,5 +152,6 @@ if __name__ == "__main__":
         bulk(each, STUDY)
     if "--full" in sys.argv:
         bulk(names[0], 10 * STUDY)
+    one_drive(names[0])
     against_pymovements(names[0])
     backends(names[0])

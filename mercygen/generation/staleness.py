@@ -134,7 +134,9 @@ def _changes(code: GeneratedCode, settings: Settings) -> list[str]:
             changes += _changed_parts(before, after)
         changes = changes or [f"this mercygen gives {code.name} another hash than {manifest.mercygen} did"]
     elif [model.hash for model in code.models] != [each.hash for each in before]:
-        changes = [f"the model that its manifest describes, {code.name}, is not the one that was generated"]
+        # Either --model names another model, or the manifest was edited.
+        changes = [f"{code.name}, with the manifest's settings, is not the model that was generated"]
+        changes += _changed_parts(before, list(map(built_model, code.models)))
     else:  # logs, the bus and calibration tools go by them
         changes = [f"the unit of {each}" for each in changed_settings(before[0].units, after[0].units)]
 

@@ -11,6 +11,7 @@ import msgspec
 
 from mercygen.errors import InputError
 from mercygen.language.model import Model
+from mercygen.language.scalars import SCALARS
 from mercygen.project.models import load_companions, load_model
 from mercygen.project.settings import Settings, Values, overlay, with_paths
 from mercygen.project.tables.base import Table, read_table
@@ -183,6 +184,9 @@ def read_manifest(folder: Path) -> Manifest | None:
             f"{path} has format version {values.get('version')!r}; this mercygen reads {FORMAT_VERSION}."
         )
     manifest = read_table(values, Manifest, str(path))
+    types = {port.dtype for each in manifest.models for port in (*each.inputs, *each.outputs)}
+    if (manifest.request and not manifest.models) or types - {each.dtype.name for each in SCALARS.values()}:
+        raise InputError(f"{path} is damaged in its list of models. Restore it, or use another folder.")
     for name in manifest.files:
         if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or set(name) & set("\\:\0"):
             raise InputError(f"{path} lists {name!r}, which is not inside its folder.")

@@ -242,6 +242,23 @@ def test_a_model_that_moved_is_named_with_an_option(project):
         require_current(open_code("gen", Path("src/mine.py")))
 
 
+def test_another_model_in_that_option_is_told_apart(project):
+    Path("other.py").write_text(MODEL.replace("x > CEILING", "x >= CEILING"))
+    with pytest.raises(StaleError, match=r"other, with .*; function step differs"):
+        require_current(open_code("gen", Path("other.py")))
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda models: models.clear(), lambda models: models[0]["inputs"][0].update(dtype="real")]
+)
+def test_a_damaged_list_of_models_is_an_error(project, damage):
+    manifest = json.loads(Path("gen/manifest.json").read_text())
+    damage(manifest["models"])
+    Path("gen/manifest.json").write_text(json.dumps(manifest))
+    outcome = project("diff", "gen", "gen", "--log", "drive.csv")
+    assert outcome.status == 2 and "is damaged" in outcome.err
+
+
 @pytest.mark.skipif(os.name == "nt", reason="a symbolic link needs a privilege on Windows")
 def test_a_link_that_points_to_another_configuration_is_a_change(cli):
     Path("car.toml").write_text("rate = 30")

@@ -48,4 +48,6 @@ def command(
         print(notice)
     if "bus" in (export or []) and (notice := rate_notice(code.model, settings)):
         print(notice)
+    if code.companion("camera") and "rate" not in settings.camera and not settings.bus:
+        print(f"The camera stage expects {settings.rate:g} frames a second. If not, set rate in [camera].")
     print(f"Next: mercygen verify {output}")

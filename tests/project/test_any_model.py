@@ -126,3 +126,9 @@ def test_the_configuration_keeps_the_signs_of_a_unit(cli):
     assert cli("init", "--model", "mine.py").status == 0
     assert "# Fastest fixation. [°/s" in Path("mercy.toml").read_text("utf-8")
     assert cli("generate").status == 0
+
+
+def test_generate_says_which_camera_rate_it_assumed(cli):
+    assert "expects 25 frames a second" in cli("generate", "--algorithm", "ivt").out
+    Path("mercy.toml").write_text("[camera]\nrate = 60")
+    assert "expects" not in cli("generate", "--algorithm", "ivt").out

@@ -49,8 +49,6 @@ def command(
     from concurrent.futures import ProcessPoolExecutor
     from contextlib import nullcontext
 
-    import msgspec
-
     from mercygen.errors import ToolError
     from mercygen.files import check_outputs
     from mercygen.logs import Recording, find_logs, load_recordings
@@ -68,7 +66,7 @@ def command(
     with reporting("verify", json, junit, html):
         code = open_code(folder, model)
         settings = options.settings_from(config, logs=logs)
-        settings = msgspec.structs.replace(settings, rate=code.settings.rate)
+        settings = code.for_logs(settings)
         paths = find_logs(log) if log else []
         check_outputs([json, junit, html], [*paths, *code.paths(), *settings.files])
         flags = split_command(cflags)

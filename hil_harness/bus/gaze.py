@@ -88,7 +88,7 @@ class CameraStream:
         if abs(self.own_rate / self._camera.rate - 1) > 0.01:
             yield (
                 f"The camera sends at {self.own_rate:g} Hz, and the exported C expects "
-                f"{self._camera.rate:g} Hz, so it has to follow the frames' stamps. "
+                f"{self._camera.rate:g} Hz, so its steps are not those of classify. "
                 f"Set rate = {self.own_rate:g} in [camera]."
             )
 

@@ -238,7 +238,7 @@ def classify_many(
     details: bool = False,
     **settings: Any,
 ) -> list[Result]:
-    """`classify` for each (x, y) or mapping of inputs, with the same bits, in SIMD lanes on `workers` threads."""
+    """`classify` for each (x, y) or mapping of inputs, side by side in SIMD lanes on `workers` threads."""
     return Classifier(_settings(rate, algorithm, dtype, **settings), backend).classify_many(
         recordings, workers, details
     )

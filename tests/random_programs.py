@@ -174,7 +174,8 @@ class _Writer:
         names = [(kind, f"given{number}") for number, kind in enumerate(self.rng.sample(self.integers, 3))]
         inputs = ", ".join(f"{name}: {kind}" for kind, name in names)
         lines.append(
-            f"def step(state: State, params: Params, p: Real, {inputs}, on: bool, q: Real, out: Output) -> None:"
+            f"def step(state: State, params: Params, p: Real, {inputs}, "
+            "on: bool, q: Real, out: Output) -> None:"
         )
         lines += [
             "    u = tame(p)",

@@ -94,9 +94,11 @@ class Choice:
         entry = self.tuning.get(name)
         if entry is None or channel.values.dtype.kind == "U":
             return channel.values
-        if entry.valid is None:
+        if entry.true_values is None:
             return np.asarray(channel.values * entry.factor)
-        return np.isin(channel.raw, _raw_values(self.catalogue.meaning(name), entry.valid)).astype(np.float64)
+        return np.isin(channel.raw, _raw_values(self.catalogue.meaning(name), entry.true_values)).astype(
+            np.float64
+        )
 
     def _column(self, name: str, channel: Channel) -> NDArray[Any]:
         rules = [rule for eye in self.layout.eyes for rule in eye.all_rules if rule.column == name]
@@ -128,8 +130,8 @@ def choose(catalogue: Catalogue, formats: Formats) -> Choice:
 
     def described(rule: Rule) -> Rule:
         meaning, entry = catalogue.meaning(rule.column), tuning.get(rule.column)
-        if entry is not None and entry.valid is not None:
-            return Rule(rule.column, "status", (True, _raw_values(meaning, entry.valid)))
+        if entry is not None and entry.true_values is not None:
+            return Rule(rule.column, "status", (True, _raw_values(meaning, entry.true_values)))
         if rule.test == "valid" or (rule.test == "validity" and meaning.names):
             return Rule(rule.column, "status")
         if rule.test == "lost_when" and meaning.names and "*" not in rule.value:
@@ -184,7 +186,7 @@ def _judges(name: str, eye: Eye, catalogue: Catalogue) -> bool:
     if not is_flag and set(meaning.names) <= set(meaning.absent) and 0 not in meaning.names:
         return False
     try:
-        return bool(meaning.valid) and not re.search("(?i)conf", name)
+        return bool(meaning.good) and not re.search("(?i)conf", name)
     except InputError:
         return False
 

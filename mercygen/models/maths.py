@@ -26,7 +26,8 @@ LN2 = Real(math.log(2.0))
 LEAST_DIVISOR = Real(1e-150 if DOUBLE else 1e-18)
 PI, HALF_PI, QUARTER_PI = Real(math.pi), Real(math.pi / 2), Real(math.pi / 4)
 TAN_EIGHTH_PI = Real(math.tan(math.pi / 8))
-# (atan(t) / t - 1) / t^2 as a polynomial in t^2, highest power first, through Chebyshev points up to tan(pi/8).
+# (atan(t) / t - 1) / t^2 as a polynomial in t^2, highest power first.
+# It is exact at the Chebyshev points for t up to tan(pi/8).
 ATAN_SERIES = table(
     Real,
     [

@@ -45,7 +45,7 @@ def first_difference(
 def with_bits(value: np.generic) -> str:
     """A value as text. A real also gets its encoding, as in `0.5 (0x3f000000)`."""
     if isinstance(value, np.floating):
-        return f"{value!s} (0x{int(value.view(f'u{value.itemsize}')):0{2 * value.itemsize}x})"
+        return f"{value!s} (0x{np.array(value, value.dtype.newbyteorder('>')).tobytes().hex()})"
     return str(value.item())
 
 

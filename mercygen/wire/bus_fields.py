@@ -145,7 +145,7 @@ def describe_input(
 ) -> BusInput:
     """A status says by its value table which values are true. Any other bool is true unless it is 0."""
     where = f"Bad [bus.inputs] {field.name}:"
-    if entry.valid is not None and field.type != BOOL:
+    if entry.true_values is not None and field.type != BOOL:
         raise InputError(f"{where} `valid` is for an input that is a bool.")
     if not entry.factor or not math.isfinite(entry.factor):
         raise InputError(f"{where} the factor must be a number other than 0.")
@@ -174,18 +174,18 @@ def input_timeout(message: BusMessage, signal: CanSignal, entry: InputTable) -> 
 
 def _true_values(signal: CanSignal, entry: InputTable, is_status: bool, where: str) -> tuple[Span, ...]:
     meaning = signal.meaning
-    if entry.valid is None:
+    if entry.true_values is None:
         try:
-            return meaning.valid if is_status else meaning.without([0, *meaning.absent])
+            return meaning.good if is_status else meaning.without([0, *meaning.absent])
         except InputError as error:
             raise InputError(f"{where} {error} Give {{ signal = ..., valid = [...] }}.") from None
     by_name = {name: raw for raw, name in meaning.names.items()}
-    for value in entry.valid:
+    for value in entry.true_values:
         if isinstance(value, str) and value not in by_name:
             raise unknown(f"value of {signal.name}:", value, by_name)
         if isinstance(value, int) and not meaning.storable.low <= value <= meaning.storable.high:
             raise InputError(f"{where} {signal.name} cannot hold {value}.")
-    return spans_of(by_name[value] if isinstance(value, str) else value for value in entry.valid)
+    return spans_of(by_name[value] if isinstance(value, str) else value for value in entry.true_values)
 
 
 def _fallback(field: Field, entry: InputTable, where: str) -> np.generic:

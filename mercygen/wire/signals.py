@@ -120,7 +120,7 @@ class Meaning:
         return np.where(within(raw, self.available) & np.isfinite(values), values, np.nan)
 
     @cached_property
-    def valid(self) -> tuple[Span, ...]:
+    def good(self) -> tuple[Span, ...]:
         """Of a status signal, the raw values that mean valid. With no names to go by, all but 0."""
         flags_trouble = means_absent(self.name)
         verdicts = {raw: _verdict(name, flags_trouble) for raw, name in self.names.items()}
@@ -139,7 +139,7 @@ class Meaning:
         return self.without([0, *bad])
 
     def says_valid(self, raw: NDArray[Any]) -> Mask:
-        return within(raw, self.valid)
+        return within(raw, self.good)
 
     def without(self, values: Iterable[int]) -> tuple[Span, ...]:
         (low, high), spans = self.limits, []

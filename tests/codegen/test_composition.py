@@ -212,7 +212,8 @@ def test_a_ring_of_65536_elements(tmp_path):
         .replace("range(4)", "range(32768)")
         .replace("row * 4", "row * 32768")
     )
-    text += "    slot = state.head % 65536\n    out.real = state.ring[slot]\n    state.ring[slot] = a\n    state.head = slot + 1\n"
+    text += "    slot = state.head % 65536\n    out.real = state.ring[slot]\n"
+    text += "    state.ring[slot] = a\n    state.head = slot + 1\n"
     (tmp_path / "ring.py").write_text(text)
     model, signal = load_model(Settings(model=str(tmp_path / "ring.py"))), np.arange(66000) % 7.0
     for backend in ("python", "c"):
@@ -224,7 +225,8 @@ def test_a_ring_of_65536_elements(tmp_path):
 def test_saturation_and_look_up(tmp_path, backend):
     model = small(
         tmp_path,
-        "out.whole = saturate(Int32, a)\nv = [Real(8.0), Real(2.0), Real(5.0)]\nout.real = interpolate(b, KNOTS, v)",
+        "out.whole = saturate(Int32, a)\nv = [Real(8.0), Real(2.0), Real(5.0)]\n"
+        "out.real = interpolate(b, KNOTS, v)",
     )
     result = run(
         model,

@@ -55,6 +55,11 @@ def test_every_folder_is_a_layer_and_is_installed():
     assert {name.split(".")[1] for name in folders if "." in name} <= set(LAYERS)
 
 
+def is_scipy_result(node):
+    """SciPy calls its solutions `x`."""
+    return isinstance(node, ast.Call) and ast.unparse(node.func) == "least_squares"
+
+
 def names_gaze(path):
     """The lines that use the name of a gaze input or of the label: as a key, an attribute or in C."""
     text = path.read_text("utf-8")
@@ -66,7 +71,7 @@ def names_gaze(path):
         node.lineno
         for node in ast.walk(ast.parse(text))
         if (isinstance(node, ast.Constant) and node.value in words)
-        or (isinstance(node, ast.Attribute) and node.attr in words)
+        or (isinstance(node, ast.Attribute) and node.attr in words and not is_scipy_result(node.value))
         or (isinstance(node, ast.Name) and node.id in words)
     ]
 

@@ -1,4 +1,4 @@
-"""A warning when the eyes have been restless for the speed: `mercy`, a vehicle speed and a ring of 750 steps."""
+"""A warning of restless eyes, from `mercy`, a vehicle speed and a ring of 750 steps."""
 
 from typing import Annotated
 

@@ -14,7 +14,8 @@ class InputTable(Table, frozen=True, kw_only=True):
     """An input that needs more than the name of its signal."""
 
     signal: str
-    valid: tuple[int | str, ...] | None = None  # for a bool: the raw values or names that mean true
+    # For a bool: the raw values, or their names, that mean true.
+    true_values: tuple[int | str, ...] | None = field(default=None, name="valid")
     factor: float = 1.0  # from the signal's unit to the model's
     fallback: float | None = None  # the model's input while there is no value
     timeout_ms: Milliseconds | None = None

@@ -58,10 +58,10 @@ def check_coverage(code: GeneratedCode, model: Model) -> Evidence:
 
     figures: dict[str, int] = {}
     parts = []
-    for name, label in (("lines", "lines"), ("branches", "branches"), ("conditions", "MC/DC")):
+    for name, title in (("lines", "lines"), ("branches", "branches"), ("conditions", "MC/DC")):
         reached, total = map(int, np.sum([_counts(line)[name] for line in lines], axis=0))
         figures |= {name: total, f"{name}_covered": reached}
-        parts.append(f"{label} {reached} of {total}")
+        parts.append(f"{title} {reached} of {total}")
     origins = {CPrinter(model.prefix).function_name(each.name): each for each in model.unit.functions}
     borrowed = set() if source in code.edited() else _library_files(model)
     findings: list[str] = []

@@ -1,6 +1,7 @@
 """Run a model on logs and write the results: the function behind `mercygen classify`."""
 
 import os
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -9,14 +10,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
 from mercygen.classifier import Classifier
 from mercygen.errors import InputError
-from mercygen.files import check_outputs
+from mercygen.files import check_outputs, private_folder
 from mercygen.language.tree import Unit
 from mercygen.logs import Recording, Trace, find_logs, gaze_results, load_recordings
 from mercygen.logs.finding import mark_as_results
@@ -151,8 +151,10 @@ class _Target:
             yield [file.absolute() for file in self.files]
             return
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".", dir=self.path.parent) as folder:
-            parts = [Path(folder, f"{index}.arrow").absolute() for index in range(self.count)]
+        with ExitStack() as stack:
+            folder = private_folder(self.path.parent)
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            parts = [(folder / f"{index}.arrow").absolute() for index in range(self.count)]
             yield parts
             if written := [part for part in parts if part.exists()]:
                 metadata = provenance_of(summaries, settings).as_metadata() if self.has_metadata else None

@@ -1,6 +1,7 @@
 """Writing files so that a reader, or a crash, never sees half of one."""
 
 import os
+import secrets
 import shutil
 import sys
 import tempfile
@@ -22,23 +23,31 @@ def replacing(path: Path) -> Iterator[Path]:
         _open_for_writing(path)
         parent = Path(tempfile.gettempdir()) if is_stream(path) else target.parent
         parent.mkdir(parents=True, exist_ok=True)
-        private = tempfile.TemporaryDirectory(prefix=".mercygen-", dir=parent)
+        folder = private_folder(parent)
     except OSError as error:
         raise _unwritable(path, error) from None
-    with private as folder:
-        scratch = Path(folder, path.name)
-        try:
-            yield scratch
-            if is_stream(path):
-                path.write_bytes(scratch.read_bytes())
-            else:
-                _keep_access(target, scratch)
-                scratch.replace(target)
-        except OSError as error:
-            # A full disk names no file. What names another file, or a connection, is the block's own.
-            if folder in str(error.filename) or (error.filename is None and type(error) is OSError):
-                raise _unwritable(path, error, str(scratch)) from None
-            raise
+    scratch = folder / path.name
+    try:
+        yield scratch
+        if is_stream(path):
+            path.write_bytes(scratch.read_bytes())
+        else:
+            _keep_access(target, scratch)
+            scratch.replace(target)
+    except OSError as error:
+        # A full disk names no file. What names another file, or a connection, is the block's own.
+        if str(folder) in str(error.filename) or (error.filename is None and type(error) is OSError):
+            raise _unwritable(path, error, str(scratch)) from None
+        raise
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def private_folder(parent: Path) -> Path:
+    """A new, empty folder. Where Windows denies access, `tempfile` would try two billion names."""
+    folder = parent / f".mercygen-{secrets.token_hex(6)}"
+    folder.mkdir(mode=0o700)
+    return folder
 
 
 def is_stream(path: Path) -> bool:

@@ -21,7 +21,7 @@ from mercygen.hil_harness.result import Replay
 from mercygen.hil_harness.targets import Targets
 from mercygen.logs import Recording
 from mercygen.project.manifest import GeneratedCode, open_code
-from mercygen.project.settings import Settings
+from mercygen.project.settings import Settings, Values
 from mercygen.project.tables.replay import ReplayOptions
 from mercygen.report.terminal import Progress
 
@@ -152,7 +152,8 @@ def _name_of(log: Source) -> str:
 
 def _require_agreement(code: GeneratedCode, settings: Settings) -> None:
     """Generated code has its model built in, so an option that says otherwise would be ignored."""
-    given, built = settings.origin.options, {"algorithm": code.model.name} | code.manifest.settings
+    given = settings.origin.options
+    built: Values = {"algorithm": code.model.name} | code.manifest.settings
     pairs = {
         key: (given[key], built[key]) for key in ("algorithm", "dtype", "rate", "prefix") if key in given
     }

@@ -22,7 +22,7 @@ from mercygen.report.gaze_columns import plain_columns
 # The algorithms that can be tuned, and what the names of mercy's parameters start with in each.
 TUNABLE = {"mercy": "", "mercy-events": "classifier."}
 WINDOWS = (3.0, 6.0, 12.0, 24.0)
-SPREAD_FACTORS = np.round(USUAL_SPREAD_FACTOR * 2 ** (np.arange(-11, 19) / 12), 2)
+SPREAD_FACTORS = np.round(USUAL_SPREAD_FACTOR * 2 ** (np.arange(-11, 31) / 12), 2)
 MIN_STEPS = 50  # of each label
 PARTS_OF_ONE = 5  # a single recording is left out in this many stretches
 

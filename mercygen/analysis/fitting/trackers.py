@@ -63,8 +63,8 @@ def _no_dropouts(gaze: Gaze, truth: Labels, random: Generator) -> tuple[Gaze, La
 def _excursions(gaze: Gaze, truth: Labels, random: Generator) -> tuple[Gaze, Labels]:
     """The gaze shoots off the image and comes back, as when a lid covers part of the pupil."""
     gaze, truth = gaze.copy(), truth.copy()
-    for peak in np.flatnonzero(random.random(len(gaze)) < random.uniform(0.003, 0.015)):
-        reach = random.integers(1, 9)
+    for peak in np.flatnonzero(random.random(len(gaze)) < random.uniform(0.003, 0.015)).tolist():
+        reach = int(random.integers(1, 9))
         steps = np.arange(max(peak - reach, 0), min(peak + reach + 1, len(gaze)))
         height = white_noise(1, random) * 10 ** random.uniform(0.7, 2.3)
         gaze[steps] += height * (1 / (1 + np.abs(steps - peak)) - 1 / (2 + reach))
@@ -101,5 +101,5 @@ def _changed(recording: Labelled, unit: float, change: Change, random: Generator
     x, y, truth = recording
     start = random.integers(max(len(x) - PIECE, len(x) // 4) + 1)
     piece = slice(start, start + PIECE)
-    gaze, truth = change((x[piece] + 1j * y[piece]) / unit, truth[piece], random)
+    gaze, truth = change(np.asarray((x[piece] + 1j * y[piece]) / unit, np.complex128), truth[piece], random)
     return gaze.real.copy(), gaze.imag.copy(), truth

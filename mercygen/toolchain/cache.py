@@ -7,6 +7,7 @@ lock, and a damaged file is recognised and built again.
 import atexit
 import hashlib
 import os
+import secrets
 import shutil
 import tempfile
 import time
@@ -32,7 +33,9 @@ def _writable(wanted: str) -> Path:
     """The folder wanted or, under a read-only home, one that lasts as long as this process."""
     try:
         Path(wanted).mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=wanted).close()
+        trial = Path(wanted, secrets.token_hex(8))  # where Windows denies access, tempfile never gives up
+        trial.touch()
+        trial.unlink()
     except OSError:
         wanted = tempfile.mkdtemp(prefix="mercygen-")
         atexit.register(shutil.rmtree, wanted, ignore_errors=True)

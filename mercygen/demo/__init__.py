@@ -67,9 +67,11 @@ def _run(folder: Path, report: Path, settings: Settings, seconds: float, progres
 
     about = "The gaze comes from mercygen's seeded simulator, not from a person or a tracker."
     gaze, *pictures = gaze_sections([recording], Classifier(settings))
+    # What failed comes first, right after the word.
+    verdicts = [summary.verdict(verification), f"Replay: {replay_report.verdict(replay)}"]
     page = Page(
         f"{code.model.name} on a simulated drive",
-        f"{summary.verdict(verification)}\nReplay: {replay_report.verdict(replay)}",
+        "\n".join(verdicts[::-1] if verification.passed and not replay.passed else verdicts),
         verification.passed and replay.passed,
         [
             Section(gaze.title, [about, *gaze.blocks]),

@@ -20,7 +20,7 @@ def answer(process):
     return process.communicate()[0].strip()
 
 
-@pytest.mark.parametrize("backend", ["c", "numba"])
+@pytest.mark.parametrize("backend", ["c", pytest.param("numba", marks=pytest.mark.slow)])
 def test_survives_two_processes_at_once_is_reused_and_mends_damage(backend, tmp_path):
     assert [answer(process) for process in [start(backend, tmp_path), start(backend, tmp_path)]] == [
         "[0 1 2]"

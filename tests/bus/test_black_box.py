@@ -172,7 +172,8 @@ def test_one_answer_to_each_frame_of_a_slow_camera_passes(recorded, settings):
 
 
 def test_a_unit_that_steps_at_the_cameras_rate_fails(run, settings):
-    assert run(Unit(settings), settings, gaze(4, 60)).mismatches > 10
+    # In the first seconds, most of its answers equal some earlier right one, and count as late.
+    assert run(Unit(settings), settings, gaze(10, 60)).mismatches > 10
 
 
 @pytest.mark.slow

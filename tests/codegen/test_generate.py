@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -21,9 +22,13 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize("compiler", ["cc", pytest.param("clang", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("compiler", "algorithm", "dtype"),
+    [
+        pytest.param(*case, marks=[] if case == ("cc", "mercy", "float32") else pytest.mark.slow)
+        for case in product(["cc", "clang"], ALGORITHMS, ["float32", "float64"])
+    ],
+)
 def test_compiles_without_a_warning_as_c89_c99_and_cpp(tmp_path, require, compiler, algorithm, dtype):
     generate(tmp_path, Settings(algorithm=algorithm, dtype=dtype))
     require(shutil.which(compiler) and shutil.which("c++"), f"{compiler} and c++")

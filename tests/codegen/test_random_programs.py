@@ -34,7 +34,7 @@ def random_values(field, random, digits):
 
 
 @pytest.mark.parametrize(
-    "seed", [*SEEDS[:2], *(pytest.param(seed, marks=pytest.mark.slow) for seed in SEEDS[2:])]
+    "seed", [pytest.param(seed, marks=[] if seed == 1 else pytest.mark.slow) for seed in SEEDS]
 )
 def test_every_backend_gives_the_bits_of_python(seed, tmp_path):
     model, random = random_model(seed, tmp_path), np.random.default_rng(seed)

@@ -148,7 +148,10 @@ def test_no_name_of_the_generated_c_is_left_free_for_a_model(tmp_path):
     """A model's functions meet the files that an FMU includes. Its choices meet every macro."""
     code = mercygen.generate(tmp_path, exports=["a2l", "dbc", "simulink"])
     unit = code.model.unit
-    own = {each.name for each in (*unit.functions, *unit.constants)} | {*unit.choices, "RATE"}
+    own = {each.name for each in (*unit.functions, *unit.constants, *unit.tables, *unit.structs)} | {
+        *unit.choices,
+        "RATE",
+    }
     found = set()
     for path in tmp_path.glob("*.[ch]"):
         text = re.sub(r"/\*.*?\*/", "", path.read_text("utf-8"), flags=re.S)

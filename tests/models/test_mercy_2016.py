@@ -113,7 +113,7 @@ def test_state_stays_finite_and_normal_for_any_input(dtype, samples, window):
 def test_state_stays_finite_and_normal_through_hours_of_one_class(dtype, jump):
     backend = make_backend(load_model(Settings(algorithm="mercy-2016", dtype=dtype)))
     x = np.resize([jump, -jump], 500_000)
-    backend.run([x, x], backend.unit.output.fields)
+    backend.run([x, x, np.isfinite(x)], backend.unit.output.fields)
     assert_finite_normal_and_in_range(backend)
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 WIDTH = 100
+# The signs of common units, since a C89 compiler need not take anything but ASCII.
+_SPELT_OUT = str.maketrans({"°": "deg", "µ": "u", "μ": "u", "²": "^2", "³": "^3", "±": "+-", "Ω": "Ohm"})
 
 
 def literal(value: Any, prefix: str) -> str:
@@ -44,7 +46,7 @@ def initialiser(values: Any, prefix: str, indent: int = 0) -> str:
 
 def inert(text: str) -> str:
     """Text that can neither end a comment, nor start one, nor form a trigraph or a line splice."""
-    ascii_text = " ".join(text.split()).encode("ascii", "backslashreplace").decode()
+    ascii_text = " ".join(text.split()).translate(_SPELT_OUT).encode("ascii", "backslashreplace").decode()
     printable = re.sub(r"[\x00-\x1f\x7f]", " ", ascii_text)
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=[*/])|(?<=\?)(?=\?)|(?<=\\)$", " ", printable)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mercygen.language.scalars import BOOL, SCALARS, U8, U32, Scalar  # noqa: F401
+from mercygen.language.scalars import BOOL, U8, Scalar
 
 FILLER = "unused"  # the one member of a struct that has no fields, since C has no empty structs
 

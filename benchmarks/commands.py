@@ -16,7 +16,8 @@ import numpy as np
 import polars as pl
 
 import mercygen
-from mercygen.logs.writing import RECORDING, write_table
+from mercygen.logs.own_results import RECORDING
+from mercygen.logs.writing import write_table
 
 LOGS = Path(__file__).resolve().parents[2] / "shared" / "logs"
 FULL = "--full" in sys.argv

@@ -44,7 +44,10 @@ class ModelLinker:
         line = callee.__code__.co_firstlineno
         for source in self.program.sources.values():
             for node in source.syntax.body if vars(source.module) is callee.__globals__ else []:
-                if isinstance(node, ast.FunctionDef) and line == (node.decorator_list or [node])[0].lineno:
+                if isinstance(node, ast.FunctionDef) and line in (
+                    node.lineno,
+                    *(mark.lineno for mark in node.decorator_list),
+                ):
                     return source, node
         raise refuse(
             f"`{callee.__name__}` is not in the subset. Write it as a top-level function of the model."

@@ -113,7 +113,8 @@ class Struct:
             "offsets": list(self._offsets()),
             "itemsize": self.nested_dtype.itemsize,
         }
-        return np.dtype(layout, align=True)
+        flat: np.dtype[np.void] = np.dtype(layout, align=True)
+        return flat
 
     def _offsets(self) -> Iterator[int]:
         layout: Any = self.nested_dtype.fields

@@ -87,7 +87,7 @@ def effective_settings(settings: Settings, models: Sequence[Model]) -> Values:
 def _spelt_out(value: Any) -> Any:
     """Tables as plain values, with the keys that are at their defaults."""
     if isinstance(value, msgspec.Struct):
-        value = msgspec.structs.asdict(value)
+        value = dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
     if isinstance(value, dict):
         return {key: _spelt_out(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import cantools
 import numpy as np
@@ -12,6 +13,7 @@ from mercygen.errors import InputError
 from mercygen.exports.bus import rate_notice
 from mercygen.generation import generate
 from mercygen.hil_harness.bus.local import build
+from mercygen.project.manifest import open_code
 from mercygen.project.models import load_model
 from mercygen.project.settings import load_settings
 from mercygen.toolchain.compiler import host_compiler
@@ -224,3 +226,11 @@ def test_it_keeps_to_misra_as_the_model_does(tmp_path, vehicle):
     rules = set(re.findall(r"_bus\.[ch]:.*\[misra-c2012-(.*)\]", report))
     assert "15.5" in rules
     assert rules <= DEVIATIONS.keys()
+
+
+def test_an_inputs_table_reads_back_from_the_manifest(tmp_path):
+    example = Path(__file__).parents[2] / "examples/distraction/mercy.toml"
+    inputs = {"valid": {"signal": "any.any", "valid": ["Valid", 3]}}
+    settings = load_settings(example, bus={"inputs": inputs})
+    generate(tmp_path, settings)
+    assert open_code(tmp_path).settings.bus.inputs["valid"].true_values == ("Valid", 3)

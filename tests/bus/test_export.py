@@ -230,7 +230,7 @@ def test_it_keeps_to_misra_as_the_model_does(tmp_path, vehicle):
 
 def test_an_inputs_table_reads_back_from_the_manifest(tmp_path):
     example = Path(__file__).parents[2] / "examples/distraction/mercy.toml"
-    inputs = {"valid": {"signal": "any.any", "valid": ["Valid", 3]}}
-    settings = load_settings(example, bus={"inputs": inputs})
-    generate(tmp_path, settings)
-    assert open_code(tmp_path).settings.bus.inputs["valid"].true_values == ("Valid", 3)
+    signal = load_settings(example).bus.inputs["valid"]
+    inputs = {"valid": {"signal": signal, "valid": [0, 1]}}
+    generate(tmp_path, load_settings(example, bus={"inputs": inputs}), ["bus"])
+    assert open_code(tmp_path).settings.bus.inputs["valid"].true_values == (0, 1)

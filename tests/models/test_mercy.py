@@ -100,9 +100,9 @@ def test_the_unit_does_not_matter(gaze):
 
 
 def test_recovers_from_each_disturbance(gaze):
-    # In a minute with few saccades, a handful of labels is worth 0.05, so single places may miss.
+    # In a minute with few saccades, a handful of labels is worth 0.05, so one place in twelve may miss.
     for name, changes in robustness.recovery(gaze, mercy(gaze), places=12, seconds=60).items():
-        assert changes.mean() > -0.03 and np.median(changes) > -0.025, name
+        assert abs(changes.mean()) < 0.025 and np.sum(changes < -0.05) <= 1, name
 
 
 def test_what_is_no_eye_loses_the_status_ok_within_15_seconds(gaze):

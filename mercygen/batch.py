@@ -8,13 +8,13 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from mercygen.classifier import Classifier
+from mercygen.classifier import Classifier, Result
 from mercygen.errors import InputError
 from mercygen.files import check_outputs, private_folder
 from mercygen.language.tree import Unit
@@ -29,6 +29,8 @@ from mercygen.project.models import HOST_ONLY, load_models
 from mercygen.project.provenance import Provenance, provenance
 from mercygen.project.settings import Settings
 from mercygen.reads import file_sha256
+
+_GROUP_LOGS, _GROUP_BYTES = 8, 16 << 20
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,9 @@ def classify_logs(
             _Job(log, name, files[0][i], files[1][i] if events is not None else None, len(logs) > 1)
             for i, (log, name) in enumerate(zip(logs, names, strict=True))
         ]
-        work = partial(_classify_log, settings=settings, backend=classifier.backend, made=made)
-        for summary in executor.map(work, jobs) if executor else map(work, jobs):
+        work = partial(_classify_logs, settings=settings, backend=classifier.backend, made=made)
+        done = executor.map(work, [[job] for job in jobs]) if executor else map(work, _grouped(jobs))
+        for summary in chain.from_iterable(done):
             summaries.append(summary)
             if progress:
                 progress(summary, len(jobs))
@@ -184,15 +187,50 @@ def _unit(classifier: Classifier) -> Unit | None:
     return None if settings.model is None and settings.algorithm in HOST_ONLY else classifier.model.unit
 
 
-def _classify_log(job: _Job, settings: Settings, backend: str, made: Provenance | None) -> LogSummary:
+def _grouped(jobs: list[_Job]) -> Iterator[list[_Job]]:
+    """Small logs go together, so that they fill the SIMD lanes."""
+    group: list[_Job] = []
+    total = 0
+    for job in jobs:
+        size = job.log.stat().st_size if job.log.is_file() else _GROUP_BYTES
+        if group and (len(group) == _GROUP_LOGS or total + size > _GROUP_BYTES):
+            yield group
+            group, total = [], 0
+        group.append(job)
+        total += size
+    yield group
+
+
+def _classify_logs(
+    jobs: list[_Job], settings: Settings, backend: str, made: Provenance | None
+) -> list[LogSummary]:
     classifier = Classifier(settings, backend)
     unit = _unit(classifier)
-    try:
-        trace, recordings = load_recordings(job.log, settings, unit)
-        recordings = [_typed(recording, unit) for recording in recordings]
-    except InputError as error:
-        return LogSummary(str(job.log), str(error))
-    results = classifier.run_many([each.by_name() for each in recordings], details=True)
+    summaries, loaded = {}, {}
+    for job in jobs:
+        try:
+            trace, recordings = load_recordings(job.log, settings, unit)
+            loaded[job] = trace, [_typed(recording, unit) for recording in recordings]
+        except InputError as error:
+            summaries[job] = LogSummary(str(job.log), str(error))
+    inputs = [each.by_name() for _, recordings in loaded.values() for each in recordings]
+    results = iter(classifier.run_many(inputs, details=True))
+    for job, (trace, recordings) in loaded.items():
+        summaries[job] = _write(
+            job, trace, recordings, list(islice(results, len(recordings))), classifier, made
+        )
+    return [summaries[job] for job in jobs]
+
+
+def _write(
+    job: _Job,
+    trace: Trace,
+    recordings: list[Recording],
+    results: list[Result],
+    classifier: Classifier,
+    made: Provenance | None,
+) -> LogSummary:
+    settings, unit = classifier.settings, _unit(classifier)
     names = [recording.name for recording in recordings]
     if job.shares_table:
         names = [printable(job.name if len(names) == 1 else f"{job.name}: {name}") for name in names]

@@ -23,28 +23,25 @@ _modules: dict[str, ModuleType] = {}
 class NumbaBackend(TracingBackend):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._locals = np.zeros(1, locals_dtype(self.unit))
+        unit = self.unit
+        self._records = (
+            np.zeros(1, locals_dtype(unit)),
+            self.state.view(unit.state.nested_dtype),
+            self.params.view(unit.params.nested_dtype),
+        )
         if model.source_hash not in _modules:
             _modules[model.source_hash] = self._compile()
         self.module = _modules[model.source_hash]
 
     def reset(self) -> None:
-        self.module.init(*self._records())
+        self.module.init(*self._records)
 
     def trace(self, inputs: Sequence[Array], with_states: bool = True) -> tuple[Records, Records]:
         count, state, output = len(inputs[0]), self.unit.state, self.unit.output
         outputs = np.zeros(count, output.nested_dtype)
         states = np.zeros(count if with_states else 0, state.nested_dtype)
-        self.module.run(*self._records(), *map(np.ascontiguousarray, inputs), outputs, states)
+        self.module.run(*self._records, *map(np.ascontiguousarray, inputs), outputs, states)
         return outputs.view(output.dtype), states.view(state.dtype)
-
-    def _records(self) -> tuple[Records, Records, Records]:
-        unit = self.unit
-        return (
-            self._locals,
-            self.state.view(unit.state.nested_dtype),
-            self.params.view(unit.params.nested_dtype),
-        )
 
     def _compile(self) -> ModuleType:
         # Numba caches only functions that come from a real file.
@@ -63,7 +60,7 @@ class NumbaBackend(TracingBackend):
         if not seal.is_file() or seal.read_bytes() != _fingerprint(path):
             for damaged in _numba_files(path):
                 damaged.unlink(missing_ok=True)
-        self.module.init(*(record.copy() for record in self._records()))
+        self.module.init(*(record.copy() for record in self._records))
         self.trace([np.zeros(0, field.type.dtype) for field in self.unit.inputs])
         write_atomically(seal, _fingerprint(path))
         return self.module

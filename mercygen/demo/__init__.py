@@ -1,6 +1,6 @@
 """`demo`: the main job from end to end, on a simulated drive."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mercygen import hil_harness
@@ -10,6 +10,7 @@ from mercygen.errors import InputError, install_hint
 from mercygen.files import write_atomically
 from mercygen.generation import generate
 from mercygen.hil_harness import report as replay_report
+from mercygen.logs import load_recordings
 from mercygen.project.models import load_model
 from mercygen.project.provenance import provenance
 from mercygen.project.settings import Settings
@@ -57,6 +58,9 @@ def _run(folder: Path, report: Path, settings: Settings, seconds: float, progres
 
     code = generate(folder / "gen", settings)
     write_atomically(log, as_csv(recording))
+    # Read back as any log, it has the camera stage's samples too. The user's [logs] are for other files.
+    _, (read,) = load_recordings(log, Settings(rate=settings.rate, dtype=settings.dtype))
+    recording = replace(recording, samples=read.samples)
     target = find_target("cortex-m4f", settings)
     verification = verify(code, [recording], targets=[target] if target else [], progress=progress)
     if target is None:

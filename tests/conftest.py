@@ -1,4 +1,6 @@
+import faulthandler
 import os
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +13,12 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    # There, unicorn commits its memory by catching access violations, and each would be printed as fatal.
+    if sys.platform == "win32":
+        faulthandler.disable()
 
 
 class Outcome(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 from mercygen.backends.base import Array
 from mercygen.hil_harness.bus.alignment import Alignment
 from mercygen.hil_harness.bus.expectation import Bounds
+from mercygen.hil_harness.bus.gaze import OtherRate
 from mercygen.hil_harness.bus.judge import Judgement
 from mercygen.hil_harness.bus.running import Running
 from mercygen.hil_harness.bus.streams import Fit, Stream
@@ -25,8 +26,12 @@ _KINDS = {"exact": "To its resolution", "bounded": "Between bounds", "not_compar
 
 
 class Findings:
-    def __init__(self, result: Replay, layout: BusLayout, haste: float) -> None:
-        """`haste` is how much quicker than real time the captures' clock runs."""
+    def __init__(self, result: Replay, layout: BusLayout, haste: float, shows_the_camera: bool) -> None:
+        """`haste` is how much quicker than real time the captures' clock runs.
+
+        With `shows_the_camera`, the captures decide what rate the unit's camera has.
+        """
+        self._shows_the_camera = shows_the_camera
         self._result, self._layout, self._haste = result, layout, haste
         self._latencies: list[Reals] = []
         self._steps = {each.field.name: Counter(dict.fromkeys(_KINDS, 0)) for each in layout.outputs}
@@ -51,6 +56,8 @@ class Findings:
         answered[self._count_faults(fit)] = False
         if found.running:
             self._note_running(found.running)
+        if found.other_rate:
+            self._enter_other_rate(found.other_rate)
         self._varies |= bool((np.ptp(fit.bounds.value, axis=0) > 0).any())
         result.notes += [each for each in found.notes if each not in result.notes]
         result.observed.append(Observed(result.steps, fit.bounds.plan.inputs, outputs, answered))
@@ -74,6 +81,20 @@ class Findings:
             result.first_mismatch = _wrong_answer(fit, int(wrong[0]), first)
         # A late answer looks like a timer that is too long, so it must not meet a requirement.
         return missing if result.allowed("late") is None else np.union1d(missing, late)
+
+    def _enter_other_rate(self, rates: OtherRate) -> None:
+        """Off its rate, the stage gives other steps than the desk, however well the unit runs it."""
+        text = (
+            f"The camera sends at {rates.sent:g} Hz, but the unit expects {rates.counted:g} Hz, "
+            "so its steps are not those of classify."
+        )
+        remedy = f"rate = {rates.sent:g} in [camera], and generate again."
+        if not self._shows_the_camera:
+            self._result.not_checked["The camera's stated rate"] = (
+                f"{text} If this log is from the unit's camera, set {remedy}"
+            )
+        elif (problem := f"{text} Set {remedy}") not in self._result.problems:
+            self._result.problems.append(problem)
 
     def _note_running(self, running: Running) -> None:
         self._was_running = True

@@ -1,6 +1,5 @@
 """A camera on the bus: what it sends for a log, and the steps that a unit makes of that."""
 
-from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from mercygen.language.gaze import VALID, X, Y
 from mercygen.logs.resampling import camera_rate, run_stage
 from mercygen.logs.timeline import period
 from mercygen.logs.trace import Reals, Recording, Signal, Trace
+from mercygen.models.camera import DRIFT
 from mercygen.project.settings import Settings
 from mercygen.wire.bus_gaze import CONFIDENCE, Camera, Z
 from mercygen.wire.bus_messages import Traffic
@@ -25,6 +25,13 @@ class GazeSteps(NamedTuple):
     ready: Reals  # when the newest frame that it needs had come
     released: Reals  # when the stage gives it at the latest, but for a wait of one frame at a late one
     inputs: dict[str, Array]
+
+
+class OtherRate(NamedTuple):
+    """Frames a second, of a camera that does not have the rate at which the unit counts."""
+
+    sent: float
+    counted: float
 
 
 def signals(camera: Camera, trace: Trace, recording: str) -> dict[str, Signal]:
@@ -75,7 +82,10 @@ class CameraStream:
                 "Check [bus.inputs], and min_confidence in [camera]."
             )
         measured = float(np.clip(1 / period(np.diff(self._samples.t)), 1, 20_000))
-        self.own_rate = camera_rate(measured, len(self._seen), self._settings)
+        # A stated rate within a tenth would be taken at its word, and hide a camera that leaves it.
+        self.own_rate = camera_rate(measured, len(self._seen), msgspec.structs.replace(settings, camera={}))
+        if self.keeps_to(camera.rate):
+            self.own_rate = camera.rate
 
     @property
     def rates(self) -> list[float]:
@@ -84,13 +94,14 @@ class CameraStream:
             dict.fromkeys([self._camera.rate, *([self.own_rate] if self._camera.has_default_rate else [])])
         )
 
-    def notes(self) -> Iterator[str]:
-        if abs(self.own_rate / self._camera.rate - 1) > 0.01:
-            yield (
-                f"The camera sends at {self.own_rate:g} Hz, and the exported C expects "
-                f"{self._camera.rate:g} Hz, so its steps are not those of classify. "
-                f"Set rate = {self.own_rate:g} in [camera]."
-            )
+    def keeps_to(self, rate: float) -> bool:
+        """As far as the stage can follow, and as so many stamps can tell."""
+        return abs(self.own_rate / rate - 1) <= float(DRIFT) + 2 / len(self)
+
+    def other_rate(self, counted: float) -> OtherRate | None:
+        if self.keeps_to(counted) or self._camera.stage.parameters["exact_stamps"]:
+            return None
+        return OtherRate(self.own_rate, counted)
 
     def phases(self, rate: float) -> range:
         """A unit that was running has its next step at one of this many frames."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from mercygen.hil_harness.bus.capture import Capture
 from mercygen.hil_harness.bus.expectation import Predictor
+from mercygen.hil_harness.bus.gaze import OtherRate
 from mercygen.hil_harness.bus.running import PastSearch, Running
 from mercygen.hil_harness.bus.schedule import TRIAL_STEPS, Guess, Schedule
 from mercygen.hil_harness.bus.streams import Answers, Fit
@@ -21,6 +22,7 @@ class Judgement:
     running: Running | None
     reference: str
     notes: list[str]
+    other_rate: OtherRate | None = None
 
 
 def judge(layout: BusLayout, capture: Capture, settings: Settings) -> Judgement:
@@ -40,9 +42,8 @@ def judge(layout: BusLayout, capture: Capture, settings: Settings) -> Judgement:
             fit, guess = running.fit, running.guess
         if search.may_have_run:
             notes.append("A unit that was already running can be misjudged. Restart it, and try again.")
-    if schedule.camera and guess.camera_rate != schedule.camera.own_rate:
-        notes += schedule.camera.notes()
-    return Judgement(fit, running, predictor.reference, notes)
+    other_rate = schedule.camera.other_rate(guess.camera_rate) if schedule.camera else None
+    return Judgement(fit, running, predictor.reference, notes, other_rate)
 
 
 def _is_biased(fit: Fit, predictor: Predictor) -> bool:

@@ -42,7 +42,9 @@ def play(job: Job, result: Replay) -> None:
         result.pace = Pace(settings.rate, 0.0)
     # The latency is in real time, however quickly the log is played.
     haste = max(result.pace.speed, 1.0)
-    findings = Findings(result, layout, haste)
+    # A log that is played may be from another camera than the one that the user has described.
+    is_rate_assumed = layout.camera is not None and layout.camera.is_rate_assumed(job.settings)
+    findings = Findings(result, layout, haste, shows_the_camera=job.target == RECORDED or is_rate_assumed)
     layout = replace(layout, latency=layout.latency * haste)
 
     result.timed, started = True, time.perf_counter()

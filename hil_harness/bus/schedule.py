@@ -78,7 +78,7 @@ class Schedule:
         heard = int(np.searchsorted(self._answers, first))
         idle = dict.fromkeys([heard, 0, round(_LONG_IDLE / self._period)])
         if self.camera:
-            rates = self.camera.rates[:1] if self._capture.is_exact else self.camera.rates
+            rates = self.camera.rates[:1] if self._capture.is_exact else self.camera.rates[::-1]
             return (Guess(steps, camera_rate=rate) for steps, rate in product(idle, rates))
         longest = min(self._layout.latency, 4 * self._period) + self._period
         delays = np.arange(0, longest, self._period / _DELAYS_IN_A_STEP).tolist()

@@ -17,12 +17,7 @@ def export(kind: str, model: Model, settings: Settings) -> dict[str, str | bytes
 def rate_notice(model: Model, settings: Settings) -> str | None:
     """Nothing in a DBC without cycle times says that the camera has the model's rate."""
     camera = describe_layout(model, settings).camera
-    if (
-        camera
-        and camera.has_default_rate
-        and "rate" not in settings.camera
-        and not camera.closing.message.cycle
-    ):
+    if camera and camera.is_rate_assumed(settings):
         return (
             f"The C expects the camera at {camera.rate:g} Hz. If it has another rate, set rate in [camera]."
         )

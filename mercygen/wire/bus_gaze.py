@@ -12,6 +12,7 @@ from mercygen.errors import InputError
 from mercygen.language.gaze import VALID, X, Y
 from mercygen.language.model import Model
 from mercygen.language.tree import Field, Unit
+from mercygen.models.camera import DRIFT
 from mercygen.project.models import load_camera
 from mercygen.project.settings import Settings
 from mercygen.project.tables.bus import InputTable
@@ -61,6 +62,16 @@ class Camera:
     @property
     def has_default_rate(self) -> bool:
         return math.isclose(self.rate, self.stage.unit.rate, rel_tol=1e-6)
+
+    @property
+    def cycle(self) -> float | None:
+        """Seconds from sample to sample, if the DBC says. A multiplexed message's cycle is not that."""
+        return None if self.closing.signal.selectors else self.closing.message.cycle
+
+    def is_rate_assumed(self, settings: Settings) -> bool:
+        """Whether it has the model's rate only because neither `[camera]` nor the DBC names one."""
+        is_named = self.cycle or _names_a_rate(settings) or not self.has_default_rate
+        return not (is_named or self.stage.parameters["exact_stamps"])
 
     def samples(self, traffic: Traffic) -> Samples:
         """A sample is lost unless each part has a value, and each coordinate a new one."""
@@ -115,7 +126,18 @@ def describe_camera(parts: Mapping[str, BusInput], settings: Settings) -> Camera
     if camera.stage.parameters["direction"] and Z not in parts:
         raise InputError("[camera] has direction = true, so [bus.inputs] needs a signal for z.")
     implied: dict[str, object] = {"direction": Z in parts}
-    cycle = None if camera.closing.signal.selectors else camera.closing.message.cycle
-    if cycle and camera.has_default_rate:
-        implied["rate"] = _USUAL_RATES.get(round(cycle * 1000), 1 / cycle)
+    if (cycle := camera.cycle) and camera.has_default_rate:
+        implied["rate"] = rate = _USUAL_RATES.get(round(cycle * 1000), 1 / cycle)
+        # A manifest cannot tell this rate from the default, so the DBC would silently win.
+        if _names_a_rate(settings) and abs(rate / camera.rate - 1) > DRIFT:
+            raise InputError(
+                f"[camera] has rate = {camera.rate:g}, but the DBC sends {camera.closing.message.name} "
+                f"every {cycle * 1000:g} ms. Drop that rate, or mend the message's GenMsgCycleTime."
+            )
     return Camera(camera.stage.with_parameters(implied), parts)
+
+
+def _names_a_rate(settings: Settings) -> bool:
+    """Whether the user did. The settings of a generated folder hold every default too."""
+    origin = settings.origin
+    return any("rate" in each.get("camera", {}) for each in (origin.configured, origin.options))

@@ -160,7 +160,7 @@ def test_a_task_in_phase_with_a_jittering_camera_passes(recorded, settings):
     assert result.compared < result.steps
 
 
-@pytest.mark.parametrize("rate", [20, 30, 60, 120])
+@pytest.mark.parametrize("rate", [20, 24, 30, 60, 120])
 def test_a_unit_with_the_camera_stage_passes_though_its_stamps_differ(run, settings, rate):
     unit = Unit(load_settings(camera={"rate": rate}), 0.011, staged=True, noise=0.001)
     assert run(unit, settings, gaze(8, rate, jitter=0.3)).failures == []
@@ -277,7 +277,38 @@ def test_the_exported_c_passes_with_gaps_in_the_camera(tmp_path, rate, stated):
     result = replay(log, settings=load_settings(bus=FLEET, camera={"rate": stated}), speed=0)
     assert (result.target, result.failures) == ("loopback-bus", [])
     assert result.details["outputs"]["speed"]["exact"] == result.steps > 295
-    assert any("Set rate = 60" in note for note in result.notes) == (rate != stated)
+    assert ("set rate = 60" in result.not_checked.get("The camera's stated rate", "")) == (rate != stated)
+
+
+@pytest.mark.parametrize("rate", [24, 60])
+def test_the_exported_c_fails_if_nothing_names_the_cameras_rate(tmp_path, code, settings, rate):
+    t, x, y = gaze(6, rate, jitter=0.3)
+    result = replay(write_table(tmp_path / "gaze.csv", t, x=x, y=y), code, settings, speed=0)
+    (failure,) = result.failures
+    assert f"sends at {rate} Hz, but the unit expects 25 Hz" in failure and f"Set rate = {rate} " in failure
+
+
+def test_a_recorded_unit_fails_if_it_counts_at_the_default_rate(recorded, tmp_path):
+    settings = plain_settings(tmp_path, {"cold_start": True})
+    frames = drive(Unit(settings, 0.011, staged=True), camera_frames(*gaze(4, 60)))
+    (failure,) = recorded(frames, settings).failures
+    assert "Set rate = 60 " in failure
+
+
+def test_a_stage_that_goes_by_the_stamps_needs_no_rate(tmp_path):
+    t, x, y = gaze(3, 60)
+    settings = plain_settings(tmp_path, camera={"exact_stamps": True})
+    result = replay(write_table(tmp_path / "gaze.csv", t, x=x, y=y), settings=settings, speed=0)
+    assert (result.failures, result.not_checked) == ([], {})
+
+
+@pytest.mark.parametrize(("rate", "is_right"), [(60.25, True), (57, False)])
+def test_a_vehicle_fails_if_its_camera_leaves_the_stated_rate(tmp_path, rate, is_right):
+    settings = plain_settings(tmp_path, {"cold_start": True}, camera={"rate": 60})
+    frames = drive(Unit(settings, 0.011, staged=True), camera_frames(*gaze(5, rate)))
+    result = replay(write_log(tmp_path / "drive.blf", frames), settings=settings, target="recorded")
+    assert result.mismatches == 0 and result.passed == is_right
+    assert is_right or "Set rate = 57 " in result.failures[0]
 
 
 def test_the_exported_c_of_a_model_with_gaze_and_speed(tmp_path):
@@ -459,5 +490,5 @@ def test_wide_bounds_for_a_camera_off_its_rate_excuse_no_wrong_scale(tmp_path, s
     settings = plain_settings(tmp_path, {"cold_start": True}, camera={"rate": 50})
     log = write_log(tmp_path / "drive.blf", drive(unit, camera_frames(*gaze(8, 60, jitter=0.2))))
     result = replay(log, settings=settings, target="recorded")
-    assert result.passed == (scale == 1)
+    assert (result.mismatches == 0) == (scale == 1) and "Set rate = 60 " in result.failures[-1]
     assert (result.details["outputs"]["threshold"]["bounded"] > 100) == (scale == 1)

@@ -207,6 +207,9 @@ def test_the_cameras_rate_comes_from_its_cycle_time(tmp_path):
     for camera, rate in (({}, 60), ({"rate": 58.8}, 58.8)):
         settings = plain_settings(tmp_path, dbc=dbc, camera=camera)
         assert describe_layout(load_model(settings), settings).camera.rate == pytest.approx(rate)
+    settings = plain_settings(tmp_path, dbc=dbc, camera={"rate": 25})
+    with pytest.raises(InputError, match="has rate = 25, but the DBC sends Eyes every 17 ms"):
+        describe_layout(load_model(settings), settings)
 
 
 def test_a_camera_of_unknown_rate_is_pointed_out(tmp_path):

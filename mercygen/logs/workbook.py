@@ -48,6 +48,6 @@ def sheets(data: bytes, rows: int | None = None) -> Iterator[tuple[str, list[str
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in book.sheet_names:
             lines = io.StringIO()
-            cells = book.get_sheet_by_name(name).to_python(nrows=rows)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=rows)
             csv.writer(lines, delimiter="\t", lineterminator="\n").writerows(cells)
             yield name, [other for other in book.sheet_names if other != name], lines.getvalue().encode()

@@ -182,6 +182,26 @@ def write_log(path, frames):
     return path
 
 
+def write_signals(path, frames):
+    """As an MDF file of the decoded signals."""
+    from asammdf import MDF, Signal
+
+    database, mdf = cantools.database.load_string(PLAIN_DBC), MDF()
+    states = {"val_0": 0, "text_0": "Valid", "val_1": 1, "text_1": "NotTracked"}
+    for number in (768, 784):
+        own = [frame for frame in frames if frame.arbitration_id == number]
+        rows = [database.decode_message(number, frame.data, decode_choices=False) for frame in own]
+        t = np.array([frame.timestamp for frame in own])
+        columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        mdf.append(
+            [
+                Signal(values, t, name=name, conversion=states if name == "State" else None)
+                for name, values in columns.items()
+            ]
+        )
+    return mdf.save(path)
+
+
 class SimulatedBus:
     """A bus with a unit on it, and a clock that moves only while the rig waits."""
 

@@ -75,7 +75,7 @@ def _recorded(job: Job, layout: BusLayout, result: Replay) -> Iterator[Capture]:
     if not isinstance(job.log, Path | str):
         raise InputError("The target `recorded` needs the path of a CAN or MDF log.")
     left = job.options.duration or np.inf
-    for capture in captures_in(Path(job.log), layout, _reading(job), result.notes):
+    for capture in captures_in(Path(job.log), layout, _reading(job), result):
         taken = [capture.traffic[each.name].t for each in layout.taken]
         start = min((float(t[0]) for t in taken if len(t)), default=0.0)
         if left > 0:

@@ -7,6 +7,7 @@ from pathlib import Path
 from mercygen.errors import InputError
 from mercygen.hil_harness.bus.capture import Capture
 from mercygen.hil_harness.bus.encoding import encode_inputs, encode_outputs, input_signals
+from mercygen.hil_harness.result import Replay
 from mercygen.logs.frames import NoFramesError, read_frames
 from mercygen.logs.reading import read_log
 from mercygen.logs.trace import printable
@@ -15,11 +16,11 @@ from mercygen.wire.bus import BusLayout
 from mercygen.wire.bus_messages import TimedFrame, sort_out
 
 
-def captures_in(path: Path, layout: BusLayout, settings: Settings, notes: list[str]) -> list[Capture]:
+def captures_in(path: Path, layout: BusLayout, settings: Settings, result: Replay) -> list[Capture]:
     try:
-        return [_of_frames(path, layout, notes)]
+        return [_of_frames(path, layout, result.notes)]
     except NoFramesError:
-        return list(_of_signals(path, layout, settings, notes))
+        return list(_of_signals(path, layout, settings, result))
 
 
 def _of_frames(path: Path, layout: BusLayout, notes: list[str]) -> Capture:
@@ -49,14 +50,14 @@ def _of_frames(path: Path, layout: BusLayout, notes: list[str]) -> Capture:
     return Capture(sort_out(frames, messages.values()), end)
 
 
-def _of_signals(path: Path, layout: BusLayout, settings: Settings, notes: list[str]) -> Iterator[Capture]:
+def _of_signals(path: Path, layout: BusLayout, settings: Settings, result: Replay) -> Iterator[Capture]:
     trace = read_log(
         path, settings, inputs=layout.model.unit.inputs, also=[each.source for each in layout.outputs]
     )
-    notes.append(trace.describe())
+    result.notes.append(trace.describe())
     if any(each.protection.counter or each.protection.crc for each in layout.given):
-        notes.append("The log holds decoded signals, so the unit's counters and checksums were not checked.")
+        result.not_checked["Counters and checksums"] = "The log holds decoded signals, and not the frames."
     for name in trace.recordings:
-        traffic = encode_inputs(layout, input_signals(layout, trace, name), notes, as_recorded=True)
+        traffic = encode_inputs(layout, input_signals(layout, trace, name), result.notes, as_recorded=True)
         traffic |= encode_outputs(layout, trace.signals[name])
         yield Capture(traffic, max(float(frames.t[-1]) for frames in traffic.values() if len(frames.t)))

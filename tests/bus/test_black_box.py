@@ -19,6 +19,7 @@ from bus_vehicles import (
     gaze,
     plain_settings,
     write_log,
+    write_signals,
     write_table,
 )
 
@@ -238,24 +239,17 @@ def test_other_can_logs(tmp_path, code, settings, suffix):
 
 @pytest.mark.parametrize("fault", [None, at(60, Label=other_label)])
 def test_an_mdf_of_decoded_signals(tmp_path, code, settings, fault):
-    from asammdf import MDF, Signal
-
-    unit, mdf = Unit(settings, 0.02, fault=fault), MDF()
-    frames = drive(unit, camera_frames(*gaze(4)))
-    for number in (768, 784):
-        own = [frame for frame in frames if frame.arbitration_id == number]
-        rows = [unit.database.decode_message(number, frame.data, decode_choices=False) for frame in own]
-        t = np.array([frame.timestamp for frame in own])
-        columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-        table = {"val_0": 0, "text_0": "Valid", "val_1": 1, "text_1": "NotTracked"}
-        mdf.append(
-            [
-                Signal(values, t, name=name, conversion=table if name == "State" else None)
-                for name, values in columns.items()
-            ]
-        )
-    result = replay(mdf.save(tmp_path / "drive.mf4"), code, settings, target="recorded")
+    frames = drive(Unit(settings, 0.02, fault=fault), camera_frames(*gaze(4)))
+    result = replay(write_signals(tmp_path / "drive.mf4", frames), code, settings, target="recorded")
     assert (result.passed, result.mismatches, result.compared) == (not fault, int(bool(fault)), 100)
+
+
+def test_decoded_signals_leave_the_counter_not_checked(tmp_path, code):
+    dbc = PLAIN_DBC.replace("VAL_ 768 State", ' SG_ Alive : 24|4@1+ (1,0) [0|15] "" CAM\nVAL_ 768 State')
+    settings = plain_settings(tmp_path, {"protection": {"Answer": {"counter": "Alive"}}}, dbc)
+    log = write_signals(tmp_path / "drive.mf4", drive(Unit(settings), camera_frames(*gaze(2))))
+    result = replay(log, code, settings, target="recorded")
+    assert (result.failures, list(result.not_checked)) == ([], ["Counters and checksums"])
 
 
 def test_logs_that_cannot_be_judged_are_refused(recorded, tmp_path, code, settings):

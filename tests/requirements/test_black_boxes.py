@@ -1,5 +1,14 @@
 import pytest
-from bus_vehicles import Unit, camera_frames, drive, gaze, plain_settings, write_log, write_table
+from bus_vehicles import (
+    Unit,
+    camera_frames,
+    drive,
+    gaze,
+    plain_settings,
+    write_log,
+    write_signals,
+    write_table,
+)
 
 from mercygen.generation import generate
 from mercygen.hil_harness import replay
@@ -17,10 +26,10 @@ def code(tmp_path_factory):
 
 @pytest.fixture
 def recorded(tmp_path, code):
-    def run(**behaviour):
+    def run(write=write_log, name="drive.blf", **behaviour):
         settings = plain_settings(tmp_path, requirements=BLINKS)
         frames = drive(Unit(settings, **behaviour), camera_frames(*gaze(10)))
-        return replay(write_log(tmp_path / "drive.blf", frames), code, settings, target="recorded")
+        return replay(write(tmp_path / name, frames), code, settings, target="recorded")
 
     return run
 
@@ -39,8 +48,15 @@ def test_a_recorded_unit_meets_them(recorded, behaviour):
     assert result.failures == [] and [each.met for each in result.requirements] == [2, 1]
 
 
-def test_they_judge_what_the_unit_said_and_not_the_model(recorded):
-    result = recorded(fault=lambda _, values: values | {"Label": values["Label"] or 1})
+@pytest.mark.parametrize("write", [write_log, write_signals])
+def test_a_unit_in_an_mdf_file_meets_them(recorded, write):
+    result = recorded(write, "drive.mf4", phase=0.01)
+    assert result.failures == [] and [each.met for each in result.requirements] == [2, 1]
+
+
+@pytest.mark.parametrize(("write", "name"), [(write_log, "drive.blf"), (write_signals, "drive.mf4")])
+def test_they_judge_what_the_unit_said_and_not_the_model(recorded, write, name):
+    result = recorded(write, name, fault=lambda _, values: values | {"Label": values["Label"] or 1})
     assert [each.violations for each in result.requirements] == [2, 0]
 
 

@@ -94,6 +94,20 @@ def test_slip_gives_back_the_frames_however_the_bytes_are_split(frames, size):
     assert [each for at in range(0, len(line), size) for each in decoder.feed(line[at : at + size])] == frames
 
 
+@pytest.mark.parametrize("target", [*LOOPBACKS, QEMU], indirect=True)
+def test_requirements_are_judged_alike_on_every_link(code, drive, target):
+    requirements = [
+        {"name": "Met", "when": "label == SACCADE", "then": "label != SACCADE", "within": 1},
+        {"name": "Broken", "never": "label == SACCADE"},
+    ]
+    settings = load_settings(requirements=requirements)
+    here, there = (replay(drive, code, settings, target=each, speed=0) for each in ("in-process", target))
+    met, broken = there.requirements
+    assert met.met and not met.failure and broken.violations
+    assert (there.device_failures, there.failures) == ([], here.failures)
+    assert (met.met, met.slowest) == (here.requirements[0].met, here.requirements[0].slowest)
+
+
 @pytest.mark.parametrize("target", ["in-process", *LOOPBACKS, QEMU], indirect=True)
 def test_faults_are_counted_exactly_on_every_link(code, drive, target, started):
     result = replay(drive, code, load_settings(faults=ON_THE_WIRE), target=target, speed=0)

@@ -254,7 +254,8 @@ def test_the_labels_in_a_released_record_are_not_the_truth(shared):
 @pytest.mark.parametrize("logs", [["a.csv"], ["a.csv", "car 2/j.txt"]])
 def test_results_say_how_they_were_made(cli, fleet, kind, logs):
     asammdf = pytest.importorskip("asammdf")
-    paths = [(fleet / log).rename(f"<{i}> & ü.txt") for i, log in enumerate(logs)]
+    opening, closing = "[]" if sys.platform == "win32" else "<>"  # which no file's name may have there
+    paths = [(fleet / log).rename(f"{opening}{i}{closing} & ü.txt") for i, log in enumerate(logs)]
     reports = ("--json", "out.json", "--events", f"events.{kind}", "--set", "window=7.5")
     assert cli("classify", *paths, "-o", f"out.{kind}", *reports).status == 0
     made = json.loads(Path("out.json").read_text(encoding="utf-8"))["provenance"]

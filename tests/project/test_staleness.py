@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -213,7 +214,7 @@ def test_what_a_program_replaces_in_its_settings_counts_as_an_option(project):
 def test_a_checkout_elsewhere_answers_to_its_own_files(project, tmp_path_factory):
     clone = shutil.copytree(Path.cwd(), tmp_path_factory.mktemp("elsewhere") / "clone")
     for path in clone.rglob("*.*"):
-        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+        path.write_bytes(re.sub(rb"\r?\n", b"\r\n", path.read_bytes()))
     edit("limits.py", "1e30", "2e30")
     assert require_current(open_code(clone / "gen")) == {}
     edit(clone / "mercy.toml", "30", "25")

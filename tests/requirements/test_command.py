@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -35,7 +36,9 @@ def run(cli, tmp_path):
         (tmp_path / "mercy.toml").write_text(CONFIG + more)
         outcome = cli("replay", *arguments, "--json", "r.json", "--junit", "r.xml")
         cases = {
-            case.get("name"): next((each.tag for each in case if each.tag != "system-out"), "passed")
+            case.get("name").replace(os.sep, "/"): next(
+                (each.tag for each in case if each.tag != "system-out"), "passed"
+            )
             for case in ElementTree.parse("r.xml").iter("testcase")
         }
         return outcome, json.loads(Path("r.json").read_text()), cases
@@ -72,9 +75,10 @@ def test_a_violation_names_its_log_and_is_plotted(run):
     assert outcome.status == 1 and "Requirements met: 1 of 2" in outcome.out and result["mismatches"] == 0
     assert [name for name, state in cases.items() if state != "passed"] == ["Requirement: No sport"]
     (violation,) = result["requirements"][1]["first_violations"]
-    assert violation == {"log": "logs/sport.csv", "step": 0, "steps": 60, "at_s": 0.0}
+    log = str(Path("logs/sport.csv"))
+    assert violation == {"log": log, "step": 0, "steps": 60, "at_s": 0.0}
     page = Path("r.html").read_text("utf-8")
-    assert "violated at 0.00 s of logs/sport.csv" in page and "Brakes &lt;win&gt;" in page
+    assert f"violated at 0.00 s of {log}" in page and "Brakes &lt;win&gt;" in page
 
 
 def test_a_pattern_picks_the_logs_and_must_match_one(run):

@@ -25,7 +25,8 @@ def verdict(comparison: Comparison) -> str:
         share = comparison.changed_labels / comparison.steps
         lines = [f"{comparison.changed_labels:,} labels changed in {over} ({share:.2%})."]
     else:
-        lines = [f"{', '.join(changed)} changed in {over}."]
+        counts = ", ".join(f"{comparison.changed(name):,} of {name}" for name in changed)
+        lines = [f"Changes in {over}: {counts}."]
     if changed and comparison.passed:
         lines[0] += " That is within the budget."
     failed = [log for log in comparison.logs if log.failures]
@@ -81,7 +82,7 @@ def _changes(comparison: Comparison) -> Iterator[Block]:
         columns["Events"] = [f"{each.old:,}" for each in events]
         columns["Gone"] = [f"{each.gone:,}" for each in events]
         columns["New"] = [f"{each.added:,}" for each in events]
-    columns["Result"] = ["failed" if log.failures else "passed" for log in logs]
+    columns["Result"] = ["FAILED" if log.failures else "passed" for log in logs]
     yield Table(list(columns), list(zip(*columns.values(), strict=True)))
 
     rows = []

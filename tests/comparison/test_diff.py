@@ -194,6 +194,7 @@ def test_a_model_without_gaze_is_compared_without_its_source(run):
     (log,) = result["logs"]
     assert outcome.status == 1 and log["first_divergence"]["step"] == 50 and log["events"] is None
     assert log["outputs"]["torque"] == {"changed": 100, "total": 150, "largest": pytest.approx(1, abs=1e-4)}
+    assert "Changes in 150 steps of 1 log: 100 of torque," in outcome.out
     assert bench("--budget", "5")[0].status == 1
     assert bench("--tolerance", "torque=0.9", "--tolerance", "request=1")[0].status == 1
     assert bench("--tolerance", "torque=1.1", "--tolerance", "request=1")[0].status == 0

@@ -13,6 +13,7 @@ from mercygen.logs.content import read_bytes
 from mercygen.logs.libraries import open_mdf, parsing
 from mercygen.logs.own_results import RECORDING, is_result_file
 from mercygen.logs.reading import log_formats
+from mercygen.project import manifest
 from mercygen.project.settings import Settings
 
 _SUFFIXES = re.compile(r"\.(csv|tsv|txt|asc|gz|jsonl|parquet|npy|npz|mf4|mdf|blf|trc|log|db|xlsx?|ods)")
@@ -30,6 +31,8 @@ def find_logs(paths: Iterable[Path | str]) -> list[Path]:
             found = sorted(file for file in path.rglob("*") if _is_candidate(file, path))
             # Where nothing looks like a log, reading the files will say why, or find that they are.
             found = [file for file in found if _is_log(file)] or found
+            if not found and (path / manifest.FILE_NAME).is_file():
+                raise InputError(f"{path} holds generated code, and no logs. replay takes code with --code.")
             if not found:
                 raise InputError(f"{path} holds no logs. Name a file itself if it has an unusual suffix.")
         for file in found:

@@ -160,11 +160,17 @@ def open_folder(folder: Path | str) -> GeneratedCode:
     folder = Path(folder)
     manifest = read_manifest(folder)
     if manifest is None:
-        raise InputError(
-            f"{folder} has no {FILE_NAME}, so it is not generated code. Run: mercygen generate -o {folder}"
-        )
+        raise InputError(f"{folder} has no {FILE_NAME}, so it is not generated code. {_way_to_code(folder)}")
     values = with_paths(manifest.settings, lambda name: str(located(name, folder)))
     return GeneratedCode(folder, manifest, read_table(values, Settings, str(folder / FILE_NAME)))
+
+
+def _way_to_code(folder: Path) -> str:
+    if folder.is_file():
+        return "Name the folder that generate wrote."
+    if inside := min(folder.glob(f"*/{FILE_NAME}"), default=None):
+        return f"Did you mean {inside.parent}?"
+    return f"Run: mercygen generate -o {folder}"
 
 
 def read_manifest(folder: Path) -> Manifest | None:

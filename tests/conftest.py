@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
 def cli(capsys, monkeypatch, tmp_path):
     """Run the command line in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setenv("COLUMNS", "10000")  # so that no message is broken over two lines
 
     def run(*arguments):
         capsys.readouterr()

@@ -26,8 +26,10 @@ from mercygen.cli import (
     study,
     verify,
 )
+from mercygen.cli.groups import CommandWithHeadings
 from mercygen.cli.stopping import failing_untouched_reports, stopping_like_ctrl_c
 from mercygen.errors import MercygenError, message_of
+from mercygen.report.prose import complain, say
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.command,
@@ -45,14 +47,17 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 BAD_INPUT = 2
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 for _name, _command in COMMANDS.items():
-    app.command(_name)(_command)
+    _summary = str(_command.__doc__).partition("\n")[0]  # typer would cut it to one line of the list
+    app.command(_name, cls=CommandWithHeadings, short_help=_summary)(_command)
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"mercygen {__version__}")
+        say(f"mercygen {__version__}")
         raise typer.Exit
 
 
@@ -77,5 +82,5 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             app(args=arguments, prog_name="mercygen")
         except (MercygenError, OSError) as error:
-            print(f"error: {message_of(error)}", file=sys.stderr)
+            complain(f"error: {message_of(error)}")
             sys.exit(BAD_INPUT)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from mercygen.cli import options
 from mercygen.cli.log_options import LogOptions, with_log_options
+from mercygen.report.prose import say
 
 if TYPE_CHECKING:
     from mercygen.logs import Recording
@@ -16,20 +17,24 @@ _INITIAL = "Initial values of mercy-2016"
 
 @with_log_options
 def command(
-    paths: Annotated[list[Path], Argument(metavar="LOG...", help="Logs of one tracker, or folders of them.")],
-    output: Annotated[Path, Option("--output", "-o", help="Configuration to write.")] = Path(
+    paths: Annotated[list[Path], Argument(metavar="LOG", help="Logs of one tracker, or folders of them.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Configuration to write.")] = Path(
         "calibrated.toml"
     ),
     force: Annotated[bool, Option("--force", help="Replace an existing configuration.")] = False,
-    segments: Annotated[int, Option(help="How many random segments to fit.", rich_help_panel=_INITIAL)] = 200,
-    segment_seconds: Annotated[float, Option(help="The length of each.", rich_help_panel=_INITIAL)] = 10.0,
-    seed: Annotated[int, Option(help="Chooses the segments.", rich_help_panel=_INITIAL)] = 0,
+    segments: Annotated[
+        int, Option(metavar="N", help="How many random segments to fit.", rich_help_panel=_INITIAL)
+    ] = 200,
+    segment_seconds: Annotated[
+        float, Option(metavar="SECONDS", help="The length of each.", rich_help_panel=_INITIAL)
+    ] = 10.0,
+    seed: Annotated[int, Option(metavar="N", help="Chooses the segments.", rich_help_panel=_INITIAL)] = 0,
     config: options.Config = None,
     algorithm: Annotated[
         str | None,
         Option(
-            help="mercy, mercy-events or mercy-2016.",
-            show_default="mercy with labels, mercy-2016 without",
+            metavar="NAME",
+            help="mercy, mercy-events or mercy-2016. Unless set, mercy with labels and mercy-2016 without.",
             rich_help_panel="Model",
         ),
     ] = None,
@@ -88,5 +93,5 @@ def command(
         write_html(html, page, made)
     show_blocks(block for section in page.sections for block in section.blocks)
     show_verdict(page)
-    print(f"Wrote {output}, for {calibrated.algorithm}")
-    print(f"Next: mercygen generate --config {output}")
+    say(f"Wrote {output}, for {calibrated.algorithm}")
+    say(f"Next: mercygen generate --config {output}")

@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 
 from mercygen.cli import options
 from mercygen.cli.log_options import LogOptions, with_log_options
+from mercygen.report.prose import complain, say
 
 if TYPE_CHECKING:
     from mercygen.batch import LogSummary
@@ -19,27 +20,31 @@ if TYPE_CHECKING:
 
 
 @with_log_options
+@options.with_model_options
 def command(
     paths: Annotated[list[Path], Argument(metavar="LOG", help="Trackers' logs, or folders of them.")],
     output: Annotated[
         Path,
-        Option("--output", "-o", help="A .csv, .parquet or .mf4 file, or a folder for one file per log."),
+        Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A .csv, .parquet or .mf4 file, or a folder for one file per log.",
+        ),
     ],
     events: Annotated[
-        Path | None, Option(help="Also write the fixations and saccades, to such a file or folder.")
+        Path | None,
+        Option(metavar="PATH", help="Also write the fixations and saccades, to such a file or folder."),
     ] = None,
     to: Annotated[
-        str | None, Option(metavar="KIND", help="For a folder: csv, parquet or mf4.", show_default="csv")
+        str | None, Option(metavar="KIND", help="For a folder: csv (the default), parquet or mf4.")
     ] = None,
-    workers: Annotated[int, Option(min=1, max=256, help="Logs to work on at once.")] = 1,
-    backend: Annotated[str, Option(help="auto, c, numba or python. All give the same bits.")] = "auto",
-    config: options.Config = None,
-    algorithm: options.Algorithm = None,
-    model: options.ModelFile = None,
-    dtype: options.Dtype = None,
-    rate: options.Rate = None,
-    parameters: options.Parameters = None,
-    parameter_file: options.ParameterFile = None,
+    workers: Annotated[int, Option(metavar="N", min=1, max=256, help="Logs to work on at once.")] = 1,
+    backend: Annotated[
+        str, Option(metavar="NAME", help="auto, c, numba or python. All give the same bits.")
+    ] = "auto",
+    *,
+    choice: options.ModelOptions,
     json_file: options.JsonFile = None,
     html: options.HtmlFile = None,
     logs: LogOptions = None,
@@ -55,11 +60,10 @@ def command(
     from mercygen.report.failure import reporting
 
     # A report named like one of these is refused below, and no failed one may take that file's place.
-    taken = (output, events, options.config_file(config), *paths)
+    taken = (output, events, options.config_file(choice.config), *paths)
     own_json, own_html = (None if path in taken else path for path in (json_file, html))
     with reporting("classify", own_json, None, own_html):
-        chosen = {"algorithm": algorithm, "model": model, "dtype": dtype, "rate": rate}
-        settings = options.settings_from(config, parameters, parameter_file, logs=logs, **chosen)
+        settings = choice.settings(logs=logs)
         with _progress() as report, ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as executor:
             summaries = classify_logs(
                 paths,
@@ -81,10 +85,10 @@ def command(
         if html:
             _write_html(html, summaries, settings, backend, failure)
     if unread < len(summaries):
-        print("Wrote", ", ".join(str(path) for path in (output, events, json_file, html) if path))
+        say("Wrote " + ", ".join(str(path) for path in (output, events, json_file, html) if path))
     if failure:
         if len(summaries) > 1 or not unread:
-            print(f"error: {failure}", file=sys.stderr)
+            complain(f"error: {failure}")
         raise Exit(2 if unread else 1)
 
 
@@ -110,13 +114,13 @@ def _show(summary: "LogSummary") -> None:
     from mercygen.batch import is_undecided
 
     if summary.error is not None:
-        print(f"error: {summary.error}", file=sys.stderr)
+        complain(f"error: {summary.error}")
         return
-    print(f"{summary.description}\n  {_shares([summary])}")
+    say(f"{summary.description}\n  {_shares([summary])}")
     if summary.events:
-        print("  " + ", ".join(_events(kind, events) for kind, events in summary.events.items()))
+        say("  " + ", ".join(_events(kind, events) for kind, events in summary.events.items()))
     if is_undecided([summary]):
-        print(f"warning: most steps of {summary.log} got no decision.", file=sys.stderr)
+        complain(f"warning: most steps of {summary.log} got no decision.")
 
 
 def _shares(summaries: list["LogSummary"]) -> str:

@@ -6,13 +6,16 @@ from typing import Annotated
 from typer import Exit, Option
 
 from mercygen.cli import options
+from mercygen.report.prose import say
 
 
 def command(
-    output: Annotated[Path, Option("--output", "-o", help="Folder for the code and the report.")] = Path(
-        "mercygen-demo"
-    ),
-    duration: Annotated[float, Option(min=0.1, help="Seconds to replay in real time.")] = 5.0,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="Folder for the code and the report.")
+    ] = Path("mercygen-demo"),
+    duration: Annotated[
+        float, Option(metavar="SECONDS", min=0.1, help="How long to replay in real time.")
+    ] = 5.0,
     config: options.Config = None,
     algorithm: options.Algorithm = None,
     model: options.ModelFile = None,
@@ -26,10 +29,7 @@ def command(
     from mercygen.verify import summary
 
     settings = options.settings_from(config, algorithm=algorithm, model=model, dtype=dtype, rate=rate)
-    print(
-        "Generating, verifying and replaying on a simulated drive. The first run builds its tools.",
-        flush=True,
-    )
+    say("Generating, verifying and replaying on a simulated drive.\nThe first run builds its tools.")
     with progress_bar() as progress:
         demo = run_demo(output, settings, duration, progress)
     show_blocks(summary.overview(demo.verification))
@@ -37,5 +37,5 @@ def command(
         block for section in hil_harness.sections(demo.replay, pictures=False) for block in section.blocks
     )
     show_verdict(demo.page)
-    print(f"\nCode:   {demo.code}\nLog:    {demo.log}\nReport: {demo.report}")
+    say(f"\nCode:   {demo.code}\nLog:    {demo.log}\nReport: {demo.report}")
     raise Exit(0 if demo.page.passed else 1)

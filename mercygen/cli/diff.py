@@ -14,13 +14,14 @@ from mercygen.errors import InputError
 def command(
     old: Annotated[Path, Argument(metavar="OLD", help="Folder of generated code, from any release.")],
     new: Annotated[Path, Argument(metavar="NEW", help="The folder that is to take its place.")],
-    log: Annotated[list[Path], Option(help="A log, or folder of logs, to run both on. Repeatable.")],
+    log: Annotated[
+        list[Path], Option(metavar="PATH", help="A log, or folder of logs, to run both on. Repeatable.")
+    ],
     budget: Annotated[
         list[str] | None,
         Option(
             metavar="[OUTPUT=]PERCENT",
-            help="The share of each log's steps in which an output may differ. Repeatable.",
-            show_default="0",
+            help="The share of each log's steps in which an output may differ. 0 unless set. Repeatable.",
         ),
     ] = None,
     tolerance: Annotated[

@@ -6,23 +6,23 @@ from typing import Annotated
 from typer import Option
 
 from mercygen.cli import options
+from mercygen.report.prose import say
 
 
+@options.with_model_options
 def command(
-    output: Annotated[Path, Option("--output", "-o", help="Folder for the code.")] = Path("gen"),
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for the code.")] = Path(
+        "gen"
+    ),
     export: Annotated[
-        list[str] | None, Option(help="Also write: fmi2, fmi3, simulink, a2l, dbc, node or bus. Repeatable.")
+        list[str] | None,
+        Option(metavar="KIND", help="Also write: fmi2, fmi3, simulink, a2l, dbc, node or bus. Repeatable."),
     ] = None,
     prefix: Annotated[
-        str | None, Option(help="Start of every C name and file name.", show_default="mercy")
+        str | None, Option(metavar="NAME", help="Start of every C name and file name. mercy unless set.")
     ] = None,
-    config: options.Config = None,
-    algorithm: options.Algorithm = None,
-    model: options.ModelFile = None,
-    dtype: options.Dtype = None,
-    rate: options.Rate = None,
-    parameters: options.Parameters = None,
-    parameter_file: options.ParameterFile = None,
+    *,
+    choice: options.ModelOptions,
 ) -> None:
     """Write fixed-step, allocation-free C, with a CMake project, an example and a self-test."""
     from mercygen.exports.bus import rate_notice
@@ -30,24 +30,15 @@ def command(
     from mercygen.generation.exports import tables_used
     from mercygen.wire.can_frames import identifier_notice
 
-    settings = options.settings_from(
-        config,
-        parameters,
-        parameter_file,
-        algorithm=algorithm,
-        model=model,
-        dtype=dtype,
-        rate=rate,
-        prefix=prefix,
-    )
+    settings = choice.settings(prefix=prefix)
     code = generate(output, settings, export or [])
-    print(f"Generated {code.model.name} ({settings.dtype}, {settings.rate:g} Hz) in {output}:")
+    say(f"Generated {code.model.name} ({settings.dtype}, {settings.rate:g} Hz) in {output}:")
     for name in code.manifest.files:
-        print(f"  {name}")
+        say(f"  {name}")
     if "can" in tables_used(export or []) and (notice := identifier_notice(code.model, settings)):
-        print(notice)
+        say(notice)
     if "bus" in (export or []) and (notice := rate_notice(code.model, settings)):
-        print(notice)
+        say(notice)
     if code.companion("camera") and "rate" not in settings.camera and not settings.bus:
-        print(f"The camera stage expects {settings.rate:g} frames a second. If not, set rate in [camera].")
-    print(f"Next: mercygen verify {output}")
+        say(f"The camera stage expects {settings.rate:g} frames a second. If not, set rate in [camera].")
+    say(f"Next: mercygen verify {output}")

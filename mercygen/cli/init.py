@@ -6,10 +6,13 @@ from typing import Annotated
 from typer import Option
 
 from mercygen.cli import options
+from mercygen.report.prose import say
 
 
 def command(
-    output: Annotated[Path, Option("--output", "-o", help="File to write.")] = Path("mercy.toml"),
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="File to write.")] = Path(
+        "mercy.toml"
+    ),
     force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
     algorithm: options.Algorithm = None,
     model: options.ModelFile = None,
@@ -23,4 +26,4 @@ def command(
 
     check_outputs([output], [model])
     write_config(output, load_settings(algorithm=algorithm, model=model, dtype=dtype, rate=rate), force)
-    print(f"Wrote {output}")
+    say(f"Wrote {output}")

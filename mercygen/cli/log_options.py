@@ -5,14 +5,12 @@ def command(log: Path, config: Config = None, logs: LogOptions = None) -> None:
     settings = settings_from(config, logs=logs)
 """
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from mercygen.cli.groups import option_group
 from mercygen.errors import InputError
 
 LogOptions = dict[str, Any] | None
@@ -55,24 +53,18 @@ def _as_setting(key: str, value: object) -> object:
         raise InputError(f"{flag} takes {placeholder}, not {' '.join(value)!r}.") from None
 
 
-def with_log_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the options in the place of the parameter `logs`, which then gets those that were given."""
+def _given(**values: object) -> dict[str, object]:
+    found = {key: values[f"log_{key}_option"] for key in _OPTIONS}
+    return {key: _as_setting(key, value) for key, value in found.items() if value not in (None, [])}
 
-    @functools.wraps(command)
-    def run(*positional: Any, **arguments: Any) -> None:
-        values = {key: arguments.pop(f"log_{key}_option", None) for key in _OPTIONS}
-        given = {key: _as_setting(key, value) for key, value in values.items() if value not in (None, [])}
-        command(*positional, **{"logs": given} | arguments)
 
-    signature = inspect.signature(command, eval_str=True)
-    parameters = [parameter for name, parameter in signature.parameters.items() if name != "logs"]
-    for key, (flag, kind, placeholder, text) in _OPTIONS.items():
-        option = Option(flag, metavar=placeholder, help=text, rich_help_panel="Reading logs")
-        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-        name = f"log_{key}_option"
-        parameters.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        )
-    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+with_log_options = option_group(
+    "logs",
+    {
+        f"log_{key}_option": Annotated[
+            kind | None, Option(flag, metavar=placeholder, help=text, rich_help_panel="Reading logs")
+        ]
+        for key, (flag, kind, placeholder, text) in _OPTIONS.items()
+    },
+    _given,
+)

@@ -1,11 +1,14 @@
 """The options that several commands share."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from mercygen.cli.groups import option_group
 from mercygen.errors import InputError
+from mercygen.report.prose import say
 
 if TYPE_CHECKING:
     from mercygen.project.settings import Settings
@@ -14,22 +17,30 @@ _MODEL, _REPORTS = "Model", "Reports"
 
 Config = Annotated[
     Path | None,
-    Option(help="Configuration file.", show_default="mercy.toml, if present", rich_help_panel=_MODEL),
+    Option(
+        metavar="FILE", help="The configuration, if not mercy.toml in this folder.", rich_help_panel=_MODEL
+    ),
 ]
 Algorithm = Annotated[
     str | None,
     Option(
-        help="mercy, mercy-events, mercy-2016, ivt, idt or bmm.", show_default="mercy", rich_help_panel=_MODEL
+        metavar="NAME",
+        help="mercy (the default), mercy-events, mercy-2016, ivt, idt or bmm.",
+        rich_help_panel=_MODEL,
     ),
 ]
 ModelFile = Annotated[
-    Path | None, Option("--model", help="Your own model, in the subset.", rich_help_panel=_MODEL)
+    Path | None,
+    Option(
+        "--model", metavar="FILE.py", help="Your own model, in the subset of Python.", rich_help_panel=_MODEL
+    ),
 ]
 Dtype = Annotated[
-    str | None, Option(help="float32 or float64.", show_default="float32", rich_help_panel=_MODEL)
+    str | None, Option(metavar="TYPE", help="float32 (the default) or float64.", rich_help_panel=_MODEL)
 ]
 Rate = Annotated[
-    float | None, Option(help="The model's steps per second.", show_default="25", rich_help_panel=_MODEL)
+    float | None,
+    Option(metavar="HZ", help="The model's steps per second. 25 unless set.", rich_help_panel=_MODEL),
 ]
 Parameters = Annotated[
     list[str] | None,
@@ -45,10 +56,33 @@ ParameterFile = Annotated[
     ),
 ]
 JsonFile = Annotated[
-    Path | None, Option("--json", help="Write the result as JSON.", rich_help_panel=_REPORTS)
+    Path | None, Option("--json", metavar="FILE", help="Write the result as JSON.", rich_help_panel=_REPORTS)
 ]
-JunitFile = Annotated[Path | None, Option("--junit", help="Write JUnit XML.", rich_help_panel=_REPORTS)]
-HtmlFile = Annotated[Path | None, Option("--html", help="Write an HTML report.", rich_help_panel=_REPORTS)]
+JunitFile = Annotated[
+    Path | None, Option("--junit", metavar="FILE", help="Write JUnit XML.", rich_help_panel=_REPORTS)
+]
+HtmlFile = Annotated[
+    Path | None, Option("--html", metavar="FILE", help="Write an HTML report.", rich_help_panel=_REPORTS)
+]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """All that chooses and tunes a model. `with_model_options` fills a command's `choice` with it."""
+
+    config: Config = None
+    algorithm: Algorithm = None
+    model: ModelFile = None
+    dtype: Dtype = None
+    rate: Rate = None
+    parameters: Parameters = None
+    parameter_file: ParameterFile = None
+
+    def settings(self, **overrides: object) -> "Settings":
+        return settings_from(**vars(self), **overrides)
+
+
+with_model_options = option_group("choice", ModelOptions.__annotations__, ModelOptions)
 
 
 def config_file(config: Path | None) -> Path | None:
@@ -69,7 +103,7 @@ def settings_from(
 
     path = config_file(config)
     if path != config:
-        print(f"Using {path}")
+        say(f"Using {path}")
     assigned = dict(map(assignment, parameters or []))
     settings = with_origin(load_settings(path, parameters=assigned, **overrides), by_default=config is None)
     if parameter_file is None:

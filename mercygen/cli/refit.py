@@ -7,14 +7,17 @@ from typer import Argument, Option
 
 from mercygen.cli import options
 from mercygen.errors import InputError
+from mercygen.report.prose import say
 
 
 def command(
-    folder: Annotated[Path, Argument(help="The labelled sets that docs/mercy.md lists, one to a folder.")],
-    output: Annotated[Path, Option("--output", "-o", help="The weights to write.")] = Path(
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="The labelled sets that docs/mercy.md lists, one to a folder.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The weights to write.")] = Path(
         "mercy_weights.py"
     ),
-    seed: Annotated[int, Option(min=0, help="Seed of all that is drawn.")] = 0,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Seed of all that is drawn.")] = 0,
     json: options.JsonFile = None,
 ) -> None:
     """Fit the weights of mercy again, and score them on people and sets that are left out."""
@@ -39,4 +42,4 @@ def command(
         result = {"seed": seed, "sets": {name: each.as_dict() for name, each in found.scores.items()}}
         write_json(json, result, provenance(Settings(), files))
     show_blocks(refit_blocks(found))
-    print(f"Wrote {output}. mercy reads its weights from mercygen/models/mercy_weights.py.")
+    say(f"Wrote {output}. mercy reads its weights from mercygen/models/mercy_weights.py.")

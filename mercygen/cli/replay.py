@@ -11,45 +11,53 @@ from mercygen.cli.log_options import LogOptions, with_log_options
 _INTERRUPTED = 130
 _TARGETS = (
     "in-process, loopback-udp, loopback-serial, loopback-can, qemu-cortex-m4f, udp://HOST:PORT, "
-    "serial://PORT or can://INTERFACE/CHANNEL. With a bus table: can://, loopback-bus or recorded."
+    "serial://PORT or can://INTERFACE/CHANNEL. With [bus] in the configuration: loopback-bus, "
+    "can:// or recorded. The default is the first of each list, or loopback-udp for edited C."
 )
 
 
-def _budget(text: str) -> object:
-    return Option(help=text, rich_help_panel="Budgets")
+def _budget(placeholder: str, text: str) -> object:
+    return Option(metavar=placeholder, help=text, rich_help_panel="Budgets")
 
 
 @with_log_options
+@options.with_model_options
 def command(
-    log: Annotated[list[Path], Argument(help="A log or a record. Several, or a folder, are a suite.")],
+    log: Annotated[
+        list[Path], Argument(metavar="LOG", help="A log or a record. Several, or a folder, are a suite.")
+    ],
     code: Annotated[
-        Path | None, Option(help="Generated code, as it stands.", show_default="generated afresh")
+        Path | None,
+        Option(metavar="DIR", help="Generated code, as it stands. Without it, code is generated afresh."),
     ] = None,
-    target: Annotated[
-        str | None, Option(help=_TARGETS, show_default="in-process; for edited C, loopback-udp")
+    target: Annotated[str | None, Option(metavar="NAME", help=_TARGETS)] = None,
+    duration: Annotated[
+        float | None, Option(metavar="SECONDS", help="Play only this much of each log.")
     ] = None,
-    duration: Annotated[float | None, Option(help="Seconds of each log to play.", show_default="all")] = None,
-    speed: Annotated[float | None, Option(help="Times real time. 0 is unpaced.", show_default="1")] = None,
+    speed: Annotated[
+        float | None,
+        Option(metavar="FACTOR", help="1 (the default) is real time, and 0 is as fast as it goes."),
+    ] = None,
     record: Annotated[
-        Path | None, Option(help="Write what was sent and received, as CSV. For a suite, a folder.")
+        Path | None,
+        Option(metavar="PATH", help="Write what was sent and received, as CSV. For a suite, a folder."),
     ] = None,
     as_tuned: Annotated[
         bool, Option("--as-tuned", help="Follow the parameters that a calibration tool gives the unit.")
     ] = False,
-    step_ms: Annotated[float | None, _budget("Longest step. Never more than the model's period.")] = None,
-    round_trip_ms: Annotated[float | None, _budget("Longest time from an input to its answer.")] = None,
-    lateness_ms: Annotated[float | None, _budget("Greatest wake-up lateness.")] = None,
-    slow_percent: Annotated[
-        float | None, _budget("Greatest share of late or missed steps. 5 unless set.")
+    step_ms: Annotated[
+        float | None, _budget("MS", "Longest step. Never more than the model's period.")
     ] = None,
-    deadline_misses: Annotated[int | None, _budget("Most steps that may end after the next is due.")] = None,
-    config: options.Config = None,
-    algorithm: options.Algorithm = None,
-    model: options.ModelFile = None,
-    dtype: options.Dtype = None,
-    rate: options.Rate = None,
-    parameters: options.Parameters = None,
-    parameter_file: options.ParameterFile = None,
+    round_trip_ms: Annotated[float | None, _budget("MS", "Longest time from an input to its answer.")] = None,
+    lateness_ms: Annotated[float | None, _budget("MS", "Greatest wake-up lateness.")] = None,
+    slow_percent: Annotated[
+        float | None, _budget("PERCENT", "Greatest share of late or missed steps. 5 unless set.")
+    ] = None,
+    deadline_misses: Annotated[
+        int | None, _budget("N", "Most steps that may end after the next is due.")
+    ] = None,
+    *,
+    choice: options.ModelOptions,
     json: options.JsonFile = None,
     junit: options.JunitFile = None,
     html: options.HtmlFile = None,
@@ -76,17 +84,7 @@ def command(
     )
     table = _given(target=target, duration=duration, speed=speed, as_tuned=as_tuned or None, budgets=budgets)
     with reporting("replay", json, junit, html):
-        settings = options.settings_from(
-            config,
-            parameters,
-            parameter_file,
-            algorithm=algorithm,
-            model=model,
-            dtype=dtype,
-            rate=rate,
-            logs=logs,
-            replay=table,
-        )
+        settings = choice.settings(logs=logs, replay=table)
         per_log = {pattern: own | budgets for pattern, own in settings.replay.per_log.items()}  # options win
         settings = msgspec.structs.replace(
             settings, replay=msgspec.structs.replace(settings.replay, per_log=per_log)

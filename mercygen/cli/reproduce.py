@@ -8,16 +8,21 @@ from typer import Argument, Option
 from mercygen.cli import options
 from mercygen.cli.log_options import LogOptions, with_log_options
 from mercygen.errors import InputError
+from mercygen.report.prose import say
 
 
 @with_log_options
 def command(
     paths: Annotated[
         list[Path] | None,
-        Argument(metavar="[LOG]...", help="Labelled logs for Table 2. Each folder is one tracker's set."),
+        Argument(metavar="LOG", help="Labelled logs for Table 2. Each folder is one tracker's set."),
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="Folder for report.html.")] = Path("reproduction"),
-    seed: Annotated[int, Option(min=0, help="Seed of the artificial data and of the calibration.")] = 0,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for report.html.")] = Path(
+        "reproduction"
+    ),
+    seed: Annotated[
+        int, Option(metavar="N", min=0, help="Seed of the artificial data and of the calibration.")
+    ] = 0,
     config: options.Config = None,
     json: options.JsonFile = None,
     logs: LogOptions = None,
@@ -65,4 +70,4 @@ def command(
         )
     show_blocks(page.sections[0].blocks)
     show_verdict(page)
-    print(f"Wrote {report}")
+    say(f"Wrote {report}")

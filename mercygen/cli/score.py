@@ -25,14 +25,14 @@ _MEASURES = {
 @with_log_options
 def command(
     paths: Annotated[
-        list[Path], Argument(metavar="LOG...", help="Labelled logs, or folders of them. Each is one set.")
+        list[Path], Argument(metavar="LOG", help="Labelled logs, or folders of them. Each is one set.")
     ],
     config: options.Config = None,
     algorithm: Annotated[
         list[str] | None,
         Option(
-            help="mercy, mercy-2016, ivt, idt, bmm or all. Repeat it to compare.",
-            show_default="mercy",
+            metavar="NAME",
+            help="mercy (the default), mercy-2016, ivt, idt, bmm or all. Repeat it to compare.",
             rich_help_panel="Model",
         ),
     ] = None,

@@ -11,17 +11,18 @@ from mercygen.errors import InputError
 
 
 @with_log_options
+@options.with_model_options
 def command(
-    table: Annotated[Path, Argument(help="A table with the columns log, subject, group, task, start, end.")],
-    task: Annotated[list[str] | None, Option(help="Count only this task's steps. Repeatable.")] = None,
-    alpha: Annotated[float, Option(help="The significance level.")] = 0.05,
-    config: options.Config = None,
-    algorithm: options.Algorithm = None,
-    model: options.ModelFile = None,
-    dtype: options.Dtype = None,
-    rate: options.Rate = None,
-    parameters: options.Parameters = None,
-    parameter_file: options.ParameterFile = None,
+    table: Annotated[
+        Path,
+        Argument(metavar="TABLE", help="A table with the columns log, subject, group, task, start, end."),
+    ],
+    task: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Count only this task's steps. Repeatable.")
+    ] = None,
+    alpha: Annotated[float, Option(metavar="P", help="The significance level.")] = 0.05,
+    *,
+    choice: options.ModelOptions,
     json: options.JsonFile = None,
     html: options.HtmlFile = None,
     logs: LogOptions = None,
@@ -39,16 +40,7 @@ def command(
 
     if not 0 < alpha < 1:
         raise InputError(f"--alpha must be between 0 and 1, not {alpha}.")
-    settings = options.settings_from(
-        config,
-        parameters,
-        parameter_file,
-        algorithm=algorithm,
-        model=model,
-        dtype=dtype,
-        rate=rate,
-        logs=logs,
-    )
+    settings = choice.settings(logs=logs)
     drives = read_drives(table)
     files = [table, *(drive.log for drive in drives)]
     check_outputs([json, html], [*files, *settings.files])

@@ -14,7 +14,8 @@ from mercygen.cli.log_options import LogOptions, with_log_options
 def command(
     folder: Annotated[Path, Argument(metavar="DIR", help="Folder of generated code.")],
     log: Annotated[
-        list[Path] | None, Option(help="Also compare on this log, or folder of logs. Repeatable.")
+        list[Path] | None,
+        Option(metavar="PATH", help="Also compare on this log, or folder of logs. Repeatable."),
     ] = None,
     target: Annotated[
         list[str] | None,
@@ -30,12 +31,15 @@ def command(
     strict: Annotated[
         bool, Option("--strict", help="Make it an error if --evidence or --target all lacks a tool.")
     ] = False,
-    cflags: Annotated[str, Option(help="Compiler flags for the host and every target, after -O2.")] = "",
+    cflags: Annotated[
+        str, Option(metavar="FLAGS", help="Compiler flags for the host and every target, after -O2.")
+    ] = "",
     cc: Annotated[
-        str | None, Option(help="The host compiler, or zig.", show_default="$CC, the system's, or zig")
+        str | None,
+        Option(metavar="COMMAND", help="The host compiler, or zig. Unless set: $CC, the system's, or zig."),
     ] = None,
     workers: Annotated[
-        int, Option(min=1, help="Processes that run the Python model. It helps with long logs.")
+        int, Option(metavar="N", min=1, help="Processes that run the Python model. It helps with long logs.")
     ] = 1,
     config: options.Config = None,
     model: options.ModelFile = None,

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-import rich.box
 import rich.progress
-import rich.table
 from rich.console import Console
 from rich.text import Text
 
+from mercygen.report.columns import lay_out
 from mercygen.report.page import Block, Page, Table
+from mercygen.report.prose import wrapped
 
 # What is being done, how much of it is done, and out of how much.
 Progress = Callable[[str, float, float], None]
@@ -21,16 +21,13 @@ def show_blocks(blocks: Iterable[Block]) -> None:
     console = Console()
     for block in blocks:
         if isinstance(block, str):
-            console.print(_text(block), soft_wrap=True)
+            console.print(_prose(block), soft_wrap=True)
         elif isinstance(block, Table):
-            table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-            for name in block.header:
-                table.add_column(_text(name), overflow="fold")
-            for row in block.rows:
-                table.add_row(*map(_text, row))
-            console.print(table)
+            header, *rows = ([_text(cell).plain for cell in row] for row in (block.header, *block.rows))
+            head, body = lay_out(header, rows, console)
+            console.print(Text("\n".join(head), "bold"), Text("\n".join(body)), sep="\n", soft_wrap=True)
             if block.caption:
-                console.print(_text(block.caption, "dim"), soft_wrap=True)
+                console.print(_prose(block.caption, "dim"), soft_wrap=True)
             console.print()
 
 
@@ -38,7 +35,9 @@ def show_verdict(page: Page) -> None:
     word, style = {True: ("PASSED: ", "bold green"), False: ("FAILED: ", "bold red"), None: ("", "")}[
         page.passed
     ]
-    Console().print(Text(word, style) + _text(page.verdict, "not bold default"), soft_wrap=True)
+    text = _prose(word + page.verdict)
+    text.stylize(style, 0, len(word))
+    Console().print(text, soft_wrap=True)
 
 
 @contextmanager
@@ -58,6 +57,10 @@ def progress_bar() -> Iterator[Progress]:
         yield lambda doing, done, total: bar.update(
             task, description=_text(doing).plain, completed=done, total=total, visible=True, refresh=True
         )
+
+
+def _prose(text: str, style: str = "") -> Text:
+    return Text(wrapped(_text(text).plain), style)
 
 
 def _text(text: str, style: str = "") -> Text:

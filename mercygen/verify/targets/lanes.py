@@ -24,7 +24,7 @@ def why_no_lanes(model: Model) -> str | None:
     if find_compiler() is None:
         return "classify finds no C compiler here, so it uses no lanes."
     reason = lanes.declines(model)
-    return reason and f"The lanes decline {model.name}, so classify runs its steps one by one: {reason}"
+    return reason and f"The lanes decline {model.name}, so classify runs its steps one by one: {reason}."
 
 
 def check_lanes(model: Model, stimuli: Stimuli) -> list[Check]:

@@ -59,6 +59,7 @@ def test_a_requirement_is_a_case_of_its_own(run, target):
 def test_one_log_of_a_suite_is_enough_to_trigger_it(run):
     outcome, result, cases = run("logs")
     assert outcome.status == 0 and result["passed"] and set(cases.values()) == {"passed"}
+    assert result["provenance"]["date"]
     assert [each["passed"] for each in result["logs"]] == [True] * 3
 
 

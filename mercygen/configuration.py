@@ -39,8 +39,9 @@ def config_text(settings: Settings, folder: Path = Path()) -> str:
     )
 
 
-def write_config(path: Path, settings: Settings, force: bool = False) -> None:
+def write_config(path: Path | str, settings: Settings, force: bool = False) -> None:
     """An existing file may hold someone's work, so it is replaced only by `force`."""
+    path = Path(path)
     text = config_text(settings, path.parent)
     if path.exists() and not force and path.read_bytes() != text.encode():
         raise InputError(f"{path} exists. Choose another name with -o, or replace it with --force.")

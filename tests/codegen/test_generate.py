@@ -182,7 +182,7 @@ def test_a_written_configuration_reads_back_with_all_its_tables(tmp_path):
         replay={"budgets": {"step_ms": 1.0}},
         faults=[{"kind": "freeze", "at": 1.0}, {"kind": "loss", "at": 2.0}],
     )
-    write_config(tmp_path / "own.toml", settings)
+    write_config(str(tmp_path / "own.toml"), settings)
     assert load_settings(tmp_path / "own.toml") == settings
 
 

@@ -44,11 +44,11 @@ class CommandWithHeadings(TyperCommand):
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections = defaultdict(list)
-        for parameter in ctx.command.get_params(ctx):
+        for parameter in ctx.command.params:
             usage, text = parameter.get_help_record(ctx)
             if parameter.param_type_name == "argument":
                 sections["Arguments"].append((parameter.metavar, text))
-            elif parameter.name != "help":
+            else:
                 sections[parameter.rich_help_panel or "Options"].append((usage, text))
         for heading, rows in sections.items():
             with formatter.section(heading):

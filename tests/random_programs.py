@@ -231,7 +231,7 @@ class _Writer:
                 lines.append(f"{pad}{own} = [{', '.join(elements)}]{' * SIZE' if len(elements) == 1 else ''}")
                 lines.append(f"{pad}{own}[{self.index(names)}] = {self.stored(kind, names)}")
                 names += [(kind, f"{own}[{self.index(names)}]"), (kind, f"{own}[0]")]
-                if kind == "Real" and not self.for_lanes:
+                if kind == "Real":
                     names.append((kind, f"interpolate(state.real, KNOTS, {own})"))
             elif pick < 0.55 and writes:
                 lines.append(f"{pad}{own} = part.Output()")
@@ -326,8 +326,8 @@ class _Writer:
             forms.append(lambda: f"{rng.choice(['-', 'abs', 'sqrt'])}({sub()})")
             forms.append(lambda: f"from_bits(to_bits(tame({sub()})) ^ 1)")
             forms.append(lambda: f"atan2({sub()}, {sub()})")
-            if not self.for_lanes:
-                forms.append(lambda: f"state.history[{self.index(names)}] * GRID[1][{self.index(names)}]")
+            forms.append(lambda: f"state.history[{self.index(names)}] * GRID[1][{self.index(names)}]")
+            if not self.for_lanes:  # unrolled, so many would be too long for them
                 forms.append(
                     lambda: f"interpolate({sub()}, KNOTS, {rng.choice(['params.curve', 'state.history'])})"
                 )

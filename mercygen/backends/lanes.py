@@ -1,43 +1,47 @@
-"""Many recordings, or the pieces of a long one, side by side in SIMD lanes, with unchanged bits."""
+"""Recordings in SIMD lanes, with unchanged bits. templates/host/lanes.c.j2 is the other half."""
 
 import operator
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from mercygen.backends.base import Array
 from mercygen.backends.native import (
     NativeBackend,
-    addresses,
     feed_types,
     in_place,
     kernel,
     pointer,
     processor_flags,
+    shared_ffi,
 )
-from mercygen.codegen.lanes_printer import obstacle
+from mercygen.codegen.lanes import printer
+from mercygen.codegen.lanes.flatten import NoGraph, flatten
+from mercygen.codegen.lanes.graph import Graph
+from mercygen.codegen.lanes.schedule import groups_for
+from mercygen.codegen.lanes.stages import staging
 from mercygen.language.inputs import AllFinite, Feed, arrays_of, spelt_out
 from mercygen.language.model import Model
 from mercygen.language.scalars import Scalar
 from mercygen.language.tree import Field
 
-GROUPS = 3  # vectors in flight, which hide each other's latency
-MIN_LANES = 4
-MIN_SAMPLES = 100_000  # less work than this does not repay building the lanes
+MIN_SAMPLES = 30_000  # less work than this does not repay building the lanes
+MIN_PIECE = 12_000  # steps; a guessed state needs about as many to be forgotten
+ENOUGH_RECORDINGS = 5  # so many always run side by side
 MAX_STATE_BYTES = 1024  # the lanes' state is on the stack
-STRIDE = 4096 + 64  # steps between checkpoints; not a power of two, or the lanes would share cache sets
-MIN_PIECE = 12_000  # steps; a guessed state needs some thousands to be forgotten
+
+_reasons: dict[str, str | None] = {}
+_graphs: dict[tuple[str, tuple[str, ...] | None], Graph] = {}
 
 
 def declines(model: Model) -> str | None:
     """Why the lanes cannot run this model. Its recordings then run one after the other."""
-    unit = model.unit
-    if max(unit.state.dtype.itemsize, unit.params.dtype.itemsize) > MAX_STATE_BYTES:
-        return f"its state or its parameters take over {MAX_STATE_BYTES:,} bytes"
-    return obstacle(unit)
+    if model.source_hash not in _reasons:
+        _reasons[model.source_hash] = _obstacle(model)
+    return _reasons[model.source_hash]
 
 
 def suits(model: Model, samples: int) -> bool:
@@ -52,95 +56,85 @@ def run_many(
     if len(set(map(feed_types, recordings))) > 1:
         recordings = [spelt_out(model.unit, feeds) for feeds in recordings]
     lanes = _Lanes(model, feed_types(recordings[0]), columns)
-    arrays = list(map(arrays_of, recordings))
-    counts = np.array([len(each[0]) for each in arrays], np.uintp)
-    edges = np.concatenate([np.zeros(1, np.uintp), np.cumsum(counts)])
-    results = {column.name: np.empty(int(edges[-1]), column.type.dtype) for column in columns}
-    streams = np.column_stack(
-        [
-            addresses([values for each in arrays for values in each]).reshape(len(arrays), -1),
-            *(values.ctypes.data + edges[:-1] * values.itemsize for values in results.values()),
-        ]
-    )
+    inputs = list(map(arrays_of, recordings))
+    edges = [0, *accumulate(len(arrays[0]) for arrays in inputs)]
+    results = {column.name: np.empty(edges[-1], column.type.dtype) for column in columns}
+    views = [
+        {name: values[start:stop] for name, values in results.items()} for start, stop in pairwise(edges)
+    ]
+    jobs = [[*arrays, *view.values()] for arrays, view in zip(inputs, views, strict=True)]
+    jobs.sort(key=lambda arrays: len(arrays[0]))
 
     # A recording that would be left running alone is cut into pieces instead.
-    is_long = counts > max(MIN_LANES * 2 * MIN_PIECE, int(edges[-1]) // (2 * MIN_LANES))
-    order = np.flatnonzero(~is_long)[np.argsort(counts[~is_long], kind="stable")]
-    shares = [order[worker::workers] for worker in range(workers)]
-    tasks = [partial(lanes.run_in_pieces, int(counts[at]), streams[at]) for at in np.flatnonzero(is_long)]
-    tasks += [partial(lanes.run_cold, counts[share], streams[share]) for share in shares if len(share)]
-    with ThreadPoolExecutor(workers) as pool:  # cffi releases the interpreter's lock
-        running = (pool.map if workers > 1 else map)(operator.call, tasks)
-        views = [
-            {name: values[start:stop] for name, values in results.items()}
-            for start, stop in pairwise(edges.tolist())
-        ]
-        list(running)
+    longest = max(lanes.count * MIN_PIECE, edges[-1] // lanes.count)
+    whole = [arrays for arrays in jobs if len(arrays[0]) <= longest]
+    tasks = [partial(lanes.run_in_pieces, arrays) for arrays in jobs[len(whole) :]]
+    tasks += [partial(lanes.run, whole[worker::workers]) for worker in range(min(workers, len(whole)))]
+    if workers == 1:
+        list(map(operator.call, tasks))
+    else:
+        with ThreadPoolExecutor(workers) as pool:  # cffi releases the interpreter's lock
+            list(pool.map(operator.call, tasks))
     return views
 
 
+def vector_bytes() -> int:
+    flags = processor_flags()
+    return 64 if "-mavx512f" in flags else 32 if "-mavx2" in flags else 16
+
+
+def _obstacle(model: Model) -> str | None:
+    if max(model.unit.state.dtype.itemsize, model.unit.params.dtype.itemsize) > MAX_STATE_BYTES:
+        return f"its state or its parameters take over {MAX_STATE_BYTES:,} bytes"
+    try:
+        _graph(model)
+    except NoGraph as reason:
+        return str(reason)
+    return None
+
+
+def _graph(model: Model, columns: tuple[str, ...] | None = None) -> Graph:
+    """All of the step, or what these columns need."""
+    key = model.source_hash, columns
+    if key not in _graphs:
+        _graphs[key] = flatten(model.unit) if columns is None else _graph(model).only(columns)
+    return _graphs[key]
+
+
 class _Lanes:
+    """The model, built for these inputs and columns. A job is a recording's arrays: inputs, then columns."""
+
     def __init__(self, model: Model, types: tuple[Scalar | AllFinite, ...], columns: Sequence[Field]) -> None:
-        flags = processor_flags()
-        vector_bytes = 64 if "-mavx512f" in flags else 32 if "-mavx2" in flags else 16
-        self.width = vector_bytes // model.unit.real.dtype.itemsize
-        self.kernel = kernel(
+        graph = _graph(model, tuple(column.name for column in columns))
+        groups = groups_for(graph.operations, (2, 3))
+        width = vector_bytes() // model.unit.real.dtype.itemsize
+        self.count = groups * width
+        self._function = partial(
+            kernel,
             model,
             "host/lanes.c.j2",
-            "run_lanes",
-            "void *, size_t, void *",
+            derived=lambda: {"graph": graph, "staging": staging(graph), "lanes": printer},
             types=types,
             columns=tuple(columns),
-            width=self.width,
-            groups=GROUPS,
-            min_lanes=MIN_LANES,
+            width=width,
+            groups=groups,
         )
-        streams = [kind for kind in types if isinstance(kind, Scalar)] + [column.type for column in columns]
-        self.sizes = np.array([kind.dtype.itemsize for kind in streams], np.uintp)
-        backend = NativeBackend(model)
-        backend.reset()
-        self.params = backend.params
-        self.cold = backend.state.view(np.uint8)  # as bytes, so that comparing states compares bits
+        self._run_jobs = self._function("run_jobs_", "void *, size_t, void *")
+        self._cold = NativeBackend(model)
+        self._cold.reset()
 
-    def run(self, states: Array, counts: Array, streams: Array) -> None:
-        jobs = np.empty((len(counts), 2 + len(self.sizes)), np.uintp)
-        jobs[:, 0] = states.ctypes.data + np.arange(len(states), dtype=np.uintp) * states.strides[0]
-        jobs[:, 1] = counts
-        jobs[:, 2:] = streams
-        self.kernel(pointer(jobs), len(jobs), pointer(self.params))
+    def run(self, jobs: Sequence[Sequence[Array]]) -> None:
+        states = self._cold.state.repeat(len(jobs))
+        self._run_jobs(_table(jobs, states), len(jobs), pointer(self._cold.params))
 
-    def run_cold(self, counts: Array, streams: Array) -> None:
-        self.run(np.tile(self.cold, (len(counts), 1)), counts, streams)
+    def run_in_pieces(self, job: Sequence[Array]) -> None:
+        state = self._cold.state.copy()
+        self._function("run_in_pieces_", "void *, void *")(_table([job], state), pointer(self._cold.params))
 
-    def run_in_pieces(self, count: int, streams: Array) -> None:
-        """Start each lane at its own point from a guess, the cold state, and let it run into the next piece.
 
-        A lane overwrites what it finds, and stops at the first checkpoint where its state has the
-        very bits that were left there: what follows is then right already. The first lane starts
-        from the truth, so the result is exact for any model. It is fast for one that forgets.
-        """
-        starts = np.arange(0, count, STRIDE, dtype=np.uintp)
-        counts, rows = np.minimum(count - starts, STRIDE), streams + starts[:, None] * self.sizes
-        checkpoints = np.tile(self.cold, (len(starts) + 1, 1))
-        is_done = np.zeros(len(starts) + 1, bool)  # whether a stride was run from its checkpoint
-        is_done[-1] = True
-
-        def advance(heads: Array) -> Array:
-            states = checkpoints[heads]
-            self.run(states, counts[heads], rows[heads])
-            is_done[heads] = True
-            after = heads + 1
-            is_done[after] &= (checkpoints[after] == states).all(axis=1) | (after == len(starts))
-            checkpoints[after] = states
-            return after[~is_done[after]]  # type: ignore[no-any-return]
-
-        pieces = min(count // MIN_PIECE, GROUPS * self.width)
-        pieces -= pieces % self.width * (pieces > self.width)
-        heads = np.arange(pieces) * len(starts) // pieces
-        # A model that forgets too slowly may waste no more than running alone would take.
-        budget = len(starts) * MIN_LANES * 2
-        while len(heads) >= MIN_LANES and budget > 0:
-            budget -= max(len(heads), 2 * self.width)
-            heads = advance(heads)
-        while not is_done.all():
-            advance(np.array([is_done.argmin()]))
+def _table(jobs: Sequence[Sequence[Array]], states: Array) -> object:
+    """As the C reads them. The arrays must be kept alive while it does."""
+    ffi, words = shared_ffi(), []
+    for at, job in enumerate(jobs):
+        words += [pointer(states[at:]), ffi.cast("void *", len(job[0])), *map(pointer, job)]
+    return ffi.new("void *[]", words)

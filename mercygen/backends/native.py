@@ -2,7 +2,7 @@
 
 import platform
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,9 @@ from mercygen.toolchain.cache import cached, package_digest
 from mercygen.toolchain.compiler import LIBRARY_SUFFIX, host_compiler
 from mercygen.toolchain.flags import EXACT_FLAGS
 
-_FLAGS = ("-O3", *EXACT_FLAGS, "-fno-trapping-math")  # nothing here looks at floating-point traps
+# Nothing here looks at floating-point traps. With interposition, GCC would not inline the step.
+_FLAGS = ("-O3", *EXACT_FLAGS, "-fno-trapping-math", "-fno-semantic-interposition")
+AVX_512 = ("-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq")
 
 _functions: dict[tuple[object, ...], Any] = {}
 
@@ -49,25 +51,28 @@ def pointer(array: Any) -> Any:
     return shared_ffi().from_buffer(array)
 
 
-def addresses(arrays: Sequence[Any]) -> Array:
-    """Where each array's data starts. They must be kept alive while the addresses are in use."""
-    ffi = shared_ffi()
-    pointers: Any = ffi.buffer(ffi.new("void *[]", list(map(ffi.from_buffer, arrays))))
-    return np.frombuffer(pointers, np.uintp)
-
-
 @cache
 def processor_flags() -> tuple[str, ...]:
     """The vector extensions that this processor has."""
     extensions = np.show_config(mode="dicts")["SIMD Extensions"]
     found = {*extensions.get("baseline", ()), *extensions.get("found", ())}
     if found & {"AVX512_SKX", "X86_V4"}:
-        return "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"
+        return AVX_512
     return ("-mavx2",) if found & {"AVX2", "X86_V3"} else ()
 
 
-def kernel(model: Model, template: str, name: str, arguments: str, **context: object) -> Any:
-    """A function of the library that this template makes around the model's C. Built on first use."""
+def kernel(
+    model: Model,
+    template: str,
+    name: str,
+    arguments: str,
+    derived: Callable[[], Mapping[str, object]] = dict,
+    **context: object,
+) -> Any:
+    """A function of the library that this template makes around the model's C. Built on first use.
+
+    `derived` gives the template more, which must follow from the model and the context.
+    """
     key = (model.source_hash, model.prefix, template, tuple(context.items()), name)
     if key not in _functions:
         compiler = host_compiler()
@@ -75,7 +80,7 @@ def kernel(model: Model, template: str, name: str, arguments: str, **context: ob
 
         def build(output: Path) -> None:
             files = {name.replace(".c", ".inc"): text for name, text in core_files(model).items()}
-            files["kernel.c"] = render(template, model, **context)
+            files["kernel.c"] = render(template, model, **context, **derived())
             shutil.copy(compiler.build(files, flags, LIBRARY_SUFFIX), output)
 
         library = cached(

@@ -4,7 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from mercygen import __version__
-from mercygen.codegen import c_body, c_text, lanes_printer, numba_printer
+from mercygen.codegen import c_body, c_text, numba_printer
 from mercygen.codegen.c_printer import CPrinter
 from mercygen.codegen.primitives import primitives
 from mercygen.language import tree
@@ -38,8 +38,6 @@ def environment() -> "jinja2.Environment":
         wrap=lambda line, indent=0: "\n".join(c_text.wrap(line, indent)).lstrip(),
         c_body=c_body.body,
         numba=numba_printer.definition,
-        lanes=lanes_printer.definition,
-        lane_type=lanes_printer.lane_type,
         plain=plain,
     )
     templates.tests["derived"] = lambda feed: isinstance(feed, AllFinite)

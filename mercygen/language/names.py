@@ -31,7 +31,7 @@ _BAD_PREFIXES = _RESERVED | frozenset(_HEADERS.split() + _TARGETS.split())
 # What the generated C defines after the prefix, for every model.
 _DEFINED = """
 abs bits bool camera check_field check_params default_params events from_bits init_unchecked max min output
-params probe real real_or_word run run_lanes self_test set_params sqrt state state_valid to_bits word
+params probe real real_or_word run self_test set_params sqrt state state_valid to_bits word
 CALIBRATION_H CALIBRATION_SECTION FALSE FIELD_OUT_OF_RANGE FMU_STATES H MODEL_HASH OK SQRT TRUE
 """
 _PER_INTEGER = ("", "abs_", "add_", "div_", "max_", "min_", "mod_", "mul_", "neg_", "saturate_", "sub_")

@@ -3,6 +3,7 @@ import pytest
 from random_programs import write_random_program
 
 from mercygen.backends import lanes, make_backend
+from mercygen.codegen.lanes import stages
 from mercygen.codegen.primitives import primitives
 from mercygen.codegen.render import core_files
 from mercygen.language import tree
@@ -22,8 +23,16 @@ STRICT = [
 
 
 def random_model(seed, folder):
+    """An even seed gives one for the lanes. It is drawn again while it is too long for them."""
     path = write_random_program(folder, seed, for_lanes=seed % 2 == 0)
-    return load_model(Settings(model=str(path), dtype=("float32", "float64")[seed // 2 % 2]))
+    model = load_model(Settings(model=str(path), dtype=("float32", "float64")[seed // 2 % 2]))
+    return random_model(seed + 100, folder) if "operations" in (lanes.declines(model) or "") else model
+
+
+def guessing_staging(graph):
+    """In stages, with guesses, whether or not that would pay."""
+    steered = (stages.holding(graph, cell) for cell in graph.cells)
+    return stages.staged(max(steered, key=lambda each: len(each.values)))
 
 
 def random_values(field, random, digits):
@@ -36,7 +45,8 @@ def random_values(field, random, digits):
 @pytest.mark.parametrize(
     "seed", [pytest.param(seed, marks=[] if seed == 1 else pytest.mark.slow) for seed in SEEDS]
 )
-def test_every_backend_gives_the_bits_of_python(seed, tmp_path):
+def test_every_backend_gives_the_bits_of_python(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(lanes, "staging", guessing_staging)
     model, random = random_model(seed, tmp_path), np.random.default_rng(seed)
     unit = model.unit
     runs = [[random_values(field, random, digits) for field in unit.inputs] for digits in (0, 1, 9, 9, 9)]
@@ -50,6 +60,7 @@ def test_every_backend_gives_the_bits_of_python(seed, tmp_path):
     assert (lanes.declines(model) is None) == (seed % 2 == 0)
     if seed % 2 == 0:
         found["lanes"] = lanes.run_many(model, runs, columns, workers=1)
+        found["lanes, alone"] = [lanes.run_many(model, [each], columns, workers=1)[0] for each in runs]
     for name, results in found.items():
         for wanted, result in zip(expected, results, strict=True):
             for column in wanted:

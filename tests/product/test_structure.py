@@ -64,7 +64,7 @@ def names_gaze(path):
     """The lines that use the name of a gaze input or of the label: as a key, an attribute or in C."""
     text = path.read_text("utf-8")
     if path.suffix != ".py":
-        code = re.sub(r"/\*.*?\*/|\{#.*?#\}", "", text, flags=re.S)
+        code = re.sub(r"/\*.*?\*/|\{#.*?#\}|__asm__\(.*?;", "", text, flags=re.S)
         return re.findall(r"(?<![\w%#\\-])(?:x|valid|label)\b(?![-=])", code)
     words = {"x", "valid", "label"}
     return [

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from mercygen.codegen.render import environment
+from mercygen.codegen.lanes import printer
 from mercygen.errors import StaleError
 from mercygen.project.manifest import open_code
 from mercygen.verify.stimuli import search
@@ -98,11 +98,12 @@ def test_a_broken_or_missing_export_fails_and_an_edited_description_is_named(edi
     assert "mercy.dbc" in failed and any("mercy_can.c" in name for name in failed)
 
 
-def test_a_fault_in_the_lanes_alone_fails(edit, cli, gen, monkeypatch, tmp_path):
+@pytest.mark.parametrize(("lines", "value"), [("side_by_side_lines", "0.4"), ("ahead_lines", "0.5")])
+def test_a_fault_in_the_lanes_alone_fails(edit, cli, gen, monkeypatch, tmp_path, lines, value):
     monkeypatch.setenv("MERCYGEN_CACHE", str(tmp_path / "cache"))
-    printer = environment().filters["lanes"]
-    monkeypatch.setitem(environment().filters, "lanes", lambda *given: printer(*given).replace(" - ", " + "))
-    edit("own.py", "0.3", "0.4")  # a model that this process has not loaded yet
+    right = getattr(printer, lines)
+    monkeypatch.setattr(printer, lines, lambda *given: (line.replace(" - ", " + ") for line in right(*given)))
+    edit("own.py", "0.3", value)  # a model that this process has not loaded yet
     cli("generate", "-o", "gen")
     outcome = cli("verify", "gen", *REPORTS)
     assert outcome.status == 1 and "SIMD lanes differs from Python" in outcome.out

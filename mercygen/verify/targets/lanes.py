@@ -45,9 +45,10 @@ def check_lanes(model: Model, stimuli: Stimuli) -> list[Check]:
             found |= {f"{index} {name}": each for name, each in reference.run(inputs, columns).items()}
         np.savez(path, **found)
 
-    # With fewer recordings left than this, the longest would end outside the lanes.
-    copies = lanes.MIN_LANES + 1
-    results, checks = lanes.run_many(model, recordings * copies, columns, 1), []
+    # A recording takes one way through the lanes among others, and another alone.
+    results = lanes.run_many(model, recordings * lanes.ENOUGH_RECORDINGS, columns, 1)
+    results += [lanes.run_many(model, [each], columns, 1)[0] for each in recordings]
+    checks = []
     key = ["lanes", reference_key(model), *(each.script.tobytes() for each in reachable)]
     with np.load(cached(key, ".npz", run_reference)) as stored:
         for index, stimulus in enumerate(reachable):

@@ -45,12 +45,6 @@ class TracingBackend(Backend):
     def trace(self, inputs: Sequence[Array], with_states: bool = True) -> tuple[Records, Records]:
         """The outputs and states, given every input in its own type."""
 
-    def step(self, *values: float) -> tuple[Any, ...]:
-        outputs, _ = self.trace(
-            spelt_out(self.unit, [np.array([value]) for value in values]), with_states=False
-        )
-        return tuple(outputs.item(0))
-
     def run(self, inputs: Sequence[Feed], columns: Sequence[Field]) -> dict[str, Array]:
         count = len(arrays_of(inputs)[0])
         results = {column.name: np.empty(count, column.type.dtype) for column in columns}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -29,12 +30,25 @@ class NumbaBackend(TracingBackend):
             self.state.view(unit.state.nested_dtype),
             self.params.view(unit.params.nested_dtype),
         )
+        self._one_step = (
+            *(np.zeros(1, field.type.dtype) for field in unit.inputs),
+            np.zeros(1, unit.output.nested_dtype),
+            np.zeros(0, unit.state.nested_dtype),
+        )
+        self._out = self._one_step[-2].view(unit.output.dtype)
         if model.source_hash not in _modules:
             _modules[model.source_hash] = self._compile()
         self.module = _modules[model.source_hash]
 
     def reset(self) -> None:
         self.module.init(*self._records)
+
+    def step(self, *values: float) -> tuple[Any, ...]:
+        with np.errstate(over="ignore"):
+            for array, value in zip(self._one_step, values, strict=False):
+                array[0] = value
+        self.module.run(*self._records, *self._one_step)
+        return tuple(self._out.item(0))
 
     def trace(self, inputs: Sequence[Array], with_states: bool = True) -> tuple[Records, Records]:
         count, state, output = len(inputs[0]), self.unit.state, self.unit.output

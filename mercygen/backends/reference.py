@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mercygen.backends.base import Array, Records, TracingBackend
+from mercygen.language.inputs import spelt_out
 from mercygen.language.model import Model
 from mercygen.language.tree import Struct
 
@@ -24,6 +25,12 @@ class ReferenceBackend(TracingBackend):
         with np.errstate(all="ignore"):
             self._init(self._state.load(self.state), self._params.load(self.params))
         self.state[0] = self._state.values()
+
+    def step(self, *values: float) -> tuple[Any, ...]:
+        outputs, _ = self.trace(
+            spelt_out(self.unit, [np.array([value]) for value in values]), with_states=False
+        )
+        return tuple(outputs.item(0))
 
     def trace(self, inputs: Sequence[Array], with_states: bool = True) -> tuple[Records, Records]:
         count, step, out = len(inputs[0]), self._step, self._out.object

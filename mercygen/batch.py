@@ -25,7 +25,7 @@ from mercygen.logs.reading import log_formats, log_stem
 from mercygen.logs.result_tables import Columns, events_table, steps_table
 from mercygen.logs.trace import printable
 from mercygen.logs.writing import check_kind, join_parts, write_table
-from mercygen.project.models import HOST_ONLY, load_models
+from mercygen.project.models import load_models
 from mercygen.project.provenance import Provenance, provenance
 from mercygen.project.settings import Settings
 from mercygen.reads import file_sha256
@@ -92,7 +92,7 @@ def classify_logs(
     log_formats(settings)  # bad options are reported once, and not for each log
     classifier = Classifier(settings, backend)
     if events is not None:
-        gaze_results.require_events(_unit(classifier))
+        gaze_results.require_events(classifier.unit)
     if settings.events or settings.camera:
         load_models(settings)
     logs = find_logs(given)
@@ -181,12 +181,6 @@ def _names(logs: list[Path], given: list[Path]) -> list[str]:
     ]
 
 
-def _unit(classifier: Classifier) -> Unit | None:
-    """None for an algorithm that is no model, which takes gaze and gives labels."""
-    settings = classifier.settings
-    return None if settings.model is None and settings.algorithm in HOST_ONLY else classifier.model.unit
-
-
 def _grouped(jobs: list[_Job]) -> Iterator[list[_Job]]:
     """Small logs go together, so that they fill the SIMD lanes."""
     group: list[_Job] = []
@@ -205,7 +199,7 @@ def _classify_logs(
     jobs: list[_Job], settings: Settings, backend: str, made: Provenance | None
 ) -> list[LogSummary]:
     classifier = Classifier(settings, backend)
-    unit = _unit(classifier)
+    unit = classifier.unit
     summaries, loaded = {}, {}
     for job in jobs:
         try:
@@ -230,7 +224,7 @@ def _write(
     classifier: Classifier,
     made: Provenance | None,
 ) -> LogSummary:
-    settings, unit = classifier.settings, _unit(classifier)
+    settings, unit = classifier.settings, classifier.unit
     names = [recording.name for recording in recordings]
     if job.shares_table:
         names = [printable(job.name if len(names) == 1 else f"{job.name}: {name}") for name in names]

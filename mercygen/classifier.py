@@ -15,15 +15,14 @@ from mercygen.backends import make_backend, resolve_backend
 from mercygen.backends.base import Array
 from mercygen.errors import InputError, unknown
 from mercygen.language import gaze
-from mercygen.language.inputs import Feed, arrays_of, check_shapes, feeds_by_name, reals
+from mercygen.language.inputs import Feed, arrays_of, check_shapes, reals
 from mercygen.language.model import Model
 from mercygen.language.scalars import convert
 from mercygen.language.tree import Field, Part, Struct
 from mercygen.models.labels import NO_DECISION
-from mercygen.project.models import HOST_ONLY, load_events, load_model
+from mercygen.project.models import is_host_only, load_events, load_model
 from mercygen.project.settings import Settings, load_settings
 
-_BRIEF = (gaze.LABEL, gaze.THRESHOLD, gaze.STATUS)
 _GAZE_ALONE = [gaze.X, gaze.Y, gaze.VALID]
 
 Inputs = Mapping[str, ArrayLike]  # by the names of the model's inputs
@@ -34,6 +33,7 @@ class Result:
     """One value for each sample in every column. Sample `i` is labelled by the move from `i - 1` to `i`."""
 
     columns: dict[str, Array]
+    label_part: str = ""  # what the label's name starts with, if it is that of a part
 
     @property
     def label(self) -> NDArray[np.uint8]:
@@ -48,20 +48,14 @@ class Result:
     @property
     def status(self) -> NDArray[np.uint8] | None:
         """Whether the label can be trusted: 0 is ok. None if the model has no status."""
-        return self.columns.get(self._label_part + gaze.STATUS)
+        return self.columns.get(self.label_part + gaze.STATUS)
 
     def _needed(self, name: str) -> Array:
-        if (values := self.columns.get(self._label_part + name)) is None:
+        if (values := self.columns.get(self.label_part + name)) is None:
             raise InputError(
                 f"The model has no output `{name}`. Its results are in `columns`: {', '.join(self.columns)}."
             )
         return values
-
-    @property
-    def _label_part(self) -> str:
-        """What the names start with, where the label is that of a part."""
-        labels = [name for name in self.columns if name.rpartition(".")[2] == gaze.LABEL]
-        return min(labels, key=lambda name: name.count("."), default="").removesuffix(gaze.LABEL)
 
 
 class Classifier:
@@ -70,9 +64,8 @@ class Classifier:
     def __init__(self, settings: Settings, backend: str = "auto") -> None:
         self.settings = settings
         self.backend = resolve_backend(backend)
-        self._host_only = settings.model is None and settings.algorithm in HOST_ONLY
-        if not self._host_only:
-            _ = self.model  # bad settings are reported now
+        # None for an algorithm that is no model. It takes gaze and gives labels.
+        self.unit = None if is_host_only(settings) else self.model.unit
 
     @cached_property
     def model(self) -> Model:
@@ -98,19 +91,21 @@ class Classifier:
     def run_many(self, recordings: Iterable[Inputs], workers: int = 1, details: bool = False) -> list[Result]:
         if workers < 1:
             raise InputError(f"workers must be at least 1, not {workers}.")
-        if self._host_only:
+        if self.unit is None:
             from mercygen.analysis.bmm.online import classify_bmm
 
             return [Result(classify_bmm(*_seen(inputs), self.settings, details)) for inputs in recordings]
-        unit, columns = self.model.unit, self._columns(details)
-        rules = gaze.validity_rule(unit)
-        feeds: list[list[Feed]] = [feeds_by_name(unit, inputs, rules) for inputs in recordings]
+        feeds = [gaze.feeds(self.unit, inputs) for inputs in recordings]
+        part = gaze.label_part(self.unit)
+        return [Result(columns, part) for columns in self._run(feeds, self._columns(details), workers)]
+
+    def _run(self, feeds: list[list[Feed]], columns: list[Field], workers: int) -> list[dict[str, Array]]:
         if self.backend == "c":
             from mercygen.backends import lanes
 
             if lanes.suits(self.model, sum(len(arrays_of(each)[0]) for each in feeds)):
-                return list(map(Result, lanes.run_many(self.model, feeds, columns, workers)))
-        return [Result(make_backend(self.model, self.backend).run(each, columns)) for each in feeds]
+                return lanes.run_many(self.model, feeds, columns, workers)
+        return [make_backend(self.model, self.backend).run(each, columns) for each in feeds]
 
     def events(self, x: ArrayLike, y: ArrayLike, label: ArrayLike) -> dict[str, Array]:
         """Fixation clusters and saccades, the last open one included. `onset` is a sample's index."""
@@ -135,12 +130,12 @@ class Classifier:
 
     def _columns(self, details: bool) -> list[Field]:
         unit = self.model.unit
-        brief = [field for name in _BRIEF if (field := unit.output.get(name))]
+        brief = [field for name in gaze.OUTPUTS if (field := unit.output.get(name))]
         is_classifier = [field.name for field in unit.inputs] == _GAZE_ALONE and len(brief) >= 2
         first = brief if is_classifier else list(unit.output.fields)
-        return first + [
-            field for field in (*unit.output.fields, *unit.estimates) if details and field not in first
-        ]
+        if not details:
+            return first
+        return first + [field for field in (*unit.output.fields, *unit.estimates) if field not in first]
 
 
 class Stream:

@@ -45,9 +45,7 @@ def check_c_names(program: Program, unit: Unit, prefix: str) -> None:
 
 
 def check_column_names(program: Program, unit: Unit) -> None:
-    """Results, records and exports list these side by side."""
-    fields = (*unit.inputs, *unit.output.fields, *unit.estimates, *unit.params.fields)
-    for name, count in Counter(field.identifier for field in fields).items():
+    for name, count in unit.column_identifiers.items():
         if count > 1:
             raise _error(
                 program,

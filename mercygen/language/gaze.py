@@ -1,12 +1,16 @@
 """The names by which a model shows that it takes gaze, or gives labels. Any other model has its own."""
 
-from mercygen.language.inputs import AllFinite
+from collections.abc import Mapping
+
+from numpy.typing import ArrayLike
+
+from mercygen.language.inputs import AllFinite, Feed, feeds_by_name, spelt_out
 from mercygen.language.scalars import BOOL, U8
 from mercygen.language.tree import Field, Unit
 from mercygen.models.labels import LABELS
 
 X, Y, VALID = "x", "y", "valid"
-LABEL, THRESHOLD, STATUS = "label", "threshold", "status"
+OUTPUTS = LABEL, THRESHOLD, STATUS = "label", "threshold", "status"
 
 
 def has_gaze(unit: Unit) -> bool:
@@ -14,10 +18,16 @@ def has_gaze(unit: Unit) -> bool:
     return (types.get(X), types.get(Y), types.get(VALID)) == (unit.real, unit.real, BOOL)
 
 
-def validity_rule(unit: Unit) -> dict[str, AllFinite]:
-    """Unless told otherwise, the tracker saw the eye where both coordinates are finite."""
-    names = [field.name for field in unit.inputs]
-    return {VALID: AllFinite((names.index(X), names.index(Y)))} if has_gaze(unit) else {}
+def feeds(unit: Unit, given: Mapping[str, ArrayLike]) -> list[Feed]:
+    """The user's values, checked and in order. The tracker saw the eye only where x and y are finite."""
+    if not has_gaze(unit):
+        return feeds_by_name(unit, given, {})
+    position = [field.name for field in unit.inputs].index
+    finite, at = AllFinite((position(X), position(Y))), position(VALID)
+    found = feeds_by_name(unit, given, {VALID: finite})
+    if not isinstance(stated := found[at], AllFinite):
+        found[at] = stated & spelt_out(unit, [*found[:at], finite, *found[at + 1 :]])[at]
+    return found
 
 
 def label_field(unit: Unit) -> Field | None:
@@ -30,10 +40,15 @@ def label_field(unit: Unit) -> Field | None:
     return min(labels, key=lambda field: field.name.count("."), default=None)
 
 
+def label_part(unit: Unit) -> str:
+    """What the label's name starts with, if it is that of a part."""
+    label = label_field(unit)
+    return label.name.removesuffix(LABEL) if label else ""
+
+
 def beside_label(unit: Unit, name: str) -> Field | None:
     """The output with this name, such as the threshold, in the struct that has the label."""
-    label = label_field(unit)
-    return label and unit.output.get(label.name.removesuffix(LABEL) + name)
+    return label_field(unit) and unit.output.get(label_part(unit) + name)
 
 
 def usual_input(field: Field) -> Field:

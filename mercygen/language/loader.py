@@ -37,7 +37,7 @@ class Source:
     text: str
     module: ModuleType
 
-    @property
+    @cached_property
     def is_ours(self) -> bool:
         return self.path.parent == MODELS
 

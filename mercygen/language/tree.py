@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import typing
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -361,9 +362,15 @@ class Unit:
     constants: tuple[Constant, ...]
     tables: tuple[Table, ...]
 
-    @property
+    @cached_property
     def estimates(self) -> tuple[Field, ...]:
         return tuple(field for field in self.state.fields if field.estimate)
+
+    @cached_property
+    def column_identifiers(self) -> Counter[str]:
+        """How often each occurs among the fields that results, records and exports list side by side."""
+        fields = (*self.inputs, *self.output.fields, *self.estimates, *self.params.fields)
+        return Counter(field.identifier for field in fields)
 
     @property
     def choices(self) -> dict[str, int]:

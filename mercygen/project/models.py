@@ -14,15 +14,16 @@ from mercygen.project.settings import Settings
 from mercygen.toolchain.translations import remembered_translation
 
 ALGORITHMS = {
-    "mercy": "mercy.py",
-    "mercy-events": "mercy_events.py",
-    "mercy-2016": "mercy_2016.py",
-    "ivt": "ivt.py",
-    "idt": "idt.py",
+    name: MODELS / f"{name.replace('-', '_')}.py"
+    for name in ("mercy", "mercy-events", "mercy-2016", "ivt", "idt")
 }
 HOST_ONLY = {
     "bmm": "its variational inference iterates until it converges, so a step has no bound on its time"
 }
+
+
+def is_host_only(settings: Settings) -> bool:
+    return settings.model is None and settings.algorithm in HOST_ONLY
 
 
 def load_model(settings: Settings) -> Model:
@@ -30,13 +31,13 @@ def load_model(settings: Settings) -> Model:
     check_prefix(settings.prefix)
     if settings.model is not None:
         name, path = Path(settings.model).stem, Path(settings.model)
-    elif settings.algorithm in HOST_ONLY:
+    elif is_host_only(settings):
         raise InputError(
             f"{settings.algorithm} runs on the host only: {HOST_ONLY[settings.algorithm]}. "
             "Use it with `classify` or `score`, and generate mercy instead."
         )
     elif settings.algorithm in ALGORITHMS:
-        name, path = settings.algorithm, MODELS / ALGORITHMS[settings.algorithm]
+        name, path = settings.algorithm, ALGORITHMS[settings.algorithm]
     else:
         raise unknown("algorithm", settings.algorithm, [*ALGORITHMS, *HOST_ONLY])
     model = _load(name, settings.prefix, path, settings, settings.options)

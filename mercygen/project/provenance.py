@@ -12,7 +12,7 @@ import msgspec
 from mercygen import __version__
 from mercygen.language.model import Model
 from mercygen.project.manifest import GeneratedCode
-from mercygen.project.models import HOST_ONLY, load_models
+from mercygen.project.models import is_host_only, load_models
 from mercygen.project.settings import GENERATION_KEYS, Settings, Values, as_values
 from mercygen.reads import file_sha256
 
@@ -49,7 +49,7 @@ def provenance(
         name, model_hash = code.name, code.manifest.model_hash
         values = {key: value for key, value in values.items() if key not in ("algorithm", "model")} | built
         settings = code.for_logs(settings)
-    elif settings.model is None and settings.algorithm in HOST_ONLY:
+    elif is_host_only(settings):
         name = settings.algorithm
     else:
         models = load_models(settings)

@@ -149,9 +149,10 @@ def cross_compiler(command: str) -> tuple[Compiler, list[str]]:
 
 def find_compiler(command: str | None = None) -> Compiler | None:
     """The compiler named here or by $CC. With no name, the first of the system's that works, or else zig."""
-    words = split_command(command or os.environ.get("CC", ""))
-    if not words:
+    command = command or os.environ.get("CC", "")
+    if not command.strip():
         return _system_compiler(os.environ.get("PATH")) or zig()
+    words = split_command(command)
     is_zig = words in (["zig"], ["zig", "cc"])
     if is_zig and (found := zig()):
         return found

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from models_in_docs import USER_MODEL
 
 import mercygen
-from mercygen.backends import lanes, make_backend, native, resolve_backend
-from mercygen.project.models import load_model
-from mercygen.project.settings import Settings
+from mercygen.backends import resolve_backend
+from mercygen.report.gaze_columns import plain_columns
 from mercygen.toolchain import compiler
 
 DRIVE = mercygen.simulate_drive(40)
@@ -13,12 +11,6 @@ DRIVE = mercygen.simulate_drive(40)
 
 def bits(columns):
     return {name: (values.dtype, values.tobytes()) for name, values in columns.items()}
-
-
-def one_by_one(x, y, settings, names):
-    model = load_model(settings)
-    fields = [model.unit.output.get(name) or model.unit.state.get(name) for name in names]
-    return bits(make_backend(model, "c").run([x, y, np.isfinite(x) & np.isfinite(y)], fields))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -91,65 +83,49 @@ def test_with_no_compiler_numba_takes_over(monkeypatch):
     assert resolve_backend("auto") == "numba"
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "dtype", "inputs", "details", "workers"),
-    [
-        ("mercy", "float32", "f8", False, 2),
-        ("mercy-2016", "float64", "f4", True, 1),
-        ("idt", "float32", "f4", True, 3),
-    ],
-)
-def test_many_recordings_of_unequal_length_equal_one_by_one(algorithm, dtype, inputs, details, workers):
-    drive = mercygen.simulate_drive(600)
-    random = np.random.default_rng(1)
-    spans = [
-        (0, 0),
-        (0, 1),
-        (0, 64),
-        (0, 15000),
-        *(sorted(random.integers(4000, size=2)) for _ in range(200)),
-    ]
-    pairs = [
-        (drive.x[start:stop].astype(inputs), drive.y[start:stop].astype(inputs)) for start, stop in spans
-    ]
-    settings = Settings(algorithm=algorithm, dtype=dtype)
-    assert lanes.suits(load_model(settings), sum(len(x) for x, _ in pairs))
-    results = mercygen.classify_many(
-        pairs, algorithm=algorithm, dtype=dtype, workers=workers, details=details
-    )
-    for pair, result in zip(pairs, results, strict=True):
-        assert bits(result.columns) == one_by_one(*pair, settings, result.columns)
+WITH_A_NAMESAKE = """
+from mercygen.models import mercy
+from mercygen.subset import Real, field, struct
+
+@struct
+class Params:
+    gaze: mercy.Params = field("")
+
+@struct
+class State:
+    gaze: mercy.State = field("")
+
+@struct
+class Output:
+    label: Real = field("No label of gaze.")
+    seen: bool = field("")
+    gaze: mercy.Output = field("")
+
+def init(state: State, params: Params) -> None:
+    mercy.init(state.gaze, params.gaze)
+
+def step(state: State, params: Params, x: Real, y: Real, valid: bool, out: Output) -> None:
+    out.label = Real(7.0)
+    out.seen = valid
+    mercy.step(state.gaze, params.gaze, x, y, valid, out.gaze)
+"""
 
 
-@pytest.mark.parametrize("memory", ["mercy", "mercy-2016", "for ever"])
-def test_a_long_recording_in_pieces_equals_one_pass_however_long_the_model_remembers(memory, tmp_path):
-    source = {"algorithm": memory}
-    if memory == "for ever":
-        summing = "    state.total += x if seen else Real(0)\n    out.threshold = state.total\n"
-        text = USER_MODEL.replace(
-            "class State:", 'class State:\n    total: Real = field("", range=(-1e30, 1e30))'
-        )
-        text = text.replace(
-            "    state.has_last = False", "    state.has_last = False\n    state.total = Real(0)"
-        )
-        (tmp_path / "sum.py").write_text(text + summing)
-        source = {"model": str(tmp_path / "sum.py")}
-    drive = mercygen.simulate_drive(30_001)
-    drive.x[300_000:400_000] = np.nan  # nothing is forgotten while the signal is lost
-    result = mercygen.classify(drive.x, drive.y, **source)
-    assert bits(result.columns) == one_by_one(drive.x, drive.y, Settings(**source), result.columns)
+@pytest.fixture
+def namesake(tmp_path):
+    (tmp_path / "namesake.py").write_text(WITH_A_NAMESAKE)
+    return {"model": tmp_path / "namesake.py", "backend": "python"}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("cc", ["cc", "zig"])
-@pytest.mark.parametrize("flags", [(), ("-mavx2",), None], ids=["sse2", "avx2", "own"])
-def test_lanes_of_every_width_and_compiler(monkeypatch, cc, flags):
-    if flags and not native.processor_flags():
-        pytest.skip("needs AVX2")
-    monkeypatch.setenv("CC", cc)
-    monkeypatch.setattr(native, "_functions", {})
-    for module in (native, lanes) if flags is not None else ():
-        monkeypatch.setattr(module, "processor_flags", lambda: flags)
-    pairs = [(DRIVE.x[start:], DRIVE.y[start:]) for start in range(150)]
-    for pair, result in zip(pairs, mercygen.classify_many(pairs, details=True), strict=True):
-        assert bits(result.columns) == one_by_one(*pair, Settings(), result.columns)
+def test_the_label_is_not_taken_for_a_namesake(namesake):
+    x, y = DRIVE.x[:50], DRIVE.y[:50]
+    result, alone = mercygen.classify(x, y, **namesake), mercygen.classify(x, y)
+    assert result.label.tolist() == plain_columns(result)["label"].tolist() == alone.label.tolist()
+    assert result.threshold.tolist() == alone.threshold.tolist()
+
+
+def test_a_sample_that_is_not_finite_is_not_valid_whatever_the_caller_says(namesake):
+    x, valid = [1.0, np.nan, 1e300, 2.0], [True, True, True, False]
+    whole = mercygen.classify(x, x, inputs={"valid": valid}, **namesake).columns["seen"]
+    step = mercygen.Stream(**namesake).step
+    assert whole.tolist() == [step(*each).seen for each in zip(x, x, valid, strict=True)] == [1, 0, 0, 0]

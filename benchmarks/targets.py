@@ -1,6 +1,6 @@
 """The cost on each bare-metal target. With `--mutants`, how many faults in the C `verify` finds instead.
 
-The mutants take about ten minutes. Name algorithms, or `events`, to measure only those.
+The mutants take about five minutes. Name algorithms, or `events`, to measure only those.
 """
 
 import re
@@ -41,12 +41,22 @@ REASONS = {
     r"FIELD_OUT_OF_RANGE \[": "Equivalent: any code but OK means that the state is not valid.",
     r"above_mean = \[0": "Equivalent: both values are below the least that counts as a crossing.",
     r"\[0\.0f => ": "Shows only with a subnormal state or parameter, which the stimuli leave out.",
-    r"EVENTS_MAX_DISTANCE \[": "Equivalent: no mean reaches this limit, which is there for the proof.",
-    r"min\(kept \+ gain": "Equivalent: the sum never rounds past 1. The limit is there for the proof.",
+    r"\[ move->jump_": "Equivalent: the jump is read only after a usable sample, which sets it.",
+    r"_m(in|ax)\(.*\[1\.0f => |MAX_VARIANCE \[|samples \+ 1\.0f, \[": (
+        "The last bit of a limit that is there for the proof. No stimulus gets past it."
+    ),
+    r"saccade_(mean|variance) = .*\[\+ => -\]( MERCY_\w*FLOOR|$)|VARIANCE_FLOOR \[": (
+        "Shows only where a guard of 1e-15 or less outweighs the estimate. No stimulus has that."
+    ),
     r"\[[<>]=? => [<>]=?\].*(FLOOR|MIN_MOVE)|FLOOR \[< |MIN_MOVE \[": (
         "Shows only at an exact tie with a guard of 1e-12 or less. No stimulus has one that matters."
     ),
-    r"series = .*\[|SACCADE_PULL \[": "The last bit of a small term, which rounding nearly always absorbs.",
+    r"\[mercy_abs => \]\(divisor": (
+        "Shows only where the saccade class is the slower and the wider. No stimulus has such a crossing."
+    ),
+    r"series = .*\[|(MAX_RISE|YOUNG_LEEWAY) \[|\[0\.\d{1,5}f => .*f, ": (
+        "The last bit of a weight or a small term, which rounding nearly always absorbs."
+    ),
 }
 
 

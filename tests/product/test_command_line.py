@@ -21,6 +21,12 @@ def test_every_command_is_listed_and_has_help(cli, monkeypatch, command):
     )
 
 
+def test_help_explains_an_argument_and_groups_the_options(cli):
+    text = cli("diff", "--help").out
+    assert re.search(r"OLD +Folder of generated code.* \[required]", text)
+    assert re.search(r"\nReports:\n +--json FILE", text)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [(["diff", "--log", "drive.csv"], "Missing argument"), (["verify", "--no-such"], "No such option")],

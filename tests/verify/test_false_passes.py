@@ -10,6 +10,7 @@ import pytest
 from mercygen.codegen.lanes import printer
 from mercygen.errors import StaleError
 from mercygen.project.manifest import open_code
+from mercygen.toolchain.compiler import host_compiler
 from mercygen.verify.stimuli import search
 from mercygen.verify.verification import verify
 
@@ -83,7 +84,8 @@ def test_an_edit_that_no_step_shows_fails(edit, cli, gen, file, pattern, replace
 
 def test_flags_that_build_nothing_are_an_error(cli, gen):
     outcome = cli("verify", gen, "--cflags", "-fsyntax-only")
-    assert outcome.status == 2 and "built nothing" in outcome.err
+    said = "zig failed" if host_compiler().is_zig else "built nothing"  # zig misses its own object files
+    assert outcome.status == 2 and said in outcome.err
 
 
 def test_a_broken_or_missing_export_fails_and_an_edited_description_is_named(edit, cli, gen):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -78,7 +78,7 @@ class ModelOptions:
     parameters: Parameters = None
     parameter_file: ParameterFile = None
 
-    def settings(self, **overrides: object) -> "Settings":
+    def settings(self, **overrides: Any) -> "Settings":
         return settings_from(**vars(self), **overrides)
 
 

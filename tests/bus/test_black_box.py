@@ -26,7 +26,7 @@ from bus_vehicles import (
 from mercygen.backends import make_backend
 from mercygen.errors import InputError
 from mercygen.generation import generate
-from mercygen.hil_harness import replay
+from mercygen.hil_harness import host, replay
 from mercygen.hil_harness.bus import live
 from mercygen.hil_harness.targets import Targets
 from mercygen.logs import Recording
@@ -46,6 +46,16 @@ def settings(tmp_path):
     return plain_settings(tmp_path)
 
 
+def connect(monkeypatch, unit):
+    """Put the unit on every `can://` bus, and the rig on its clock."""
+    bus = SimulatedBus(unit)
+    monkeypatch.setattr(Targets, "can_bus", lambda *_: bus)
+    monkeypatch.setattr(live, "time", bus)
+    # On Windows the rig would nap and poll, and this clock would stand still.
+    monkeypatch.setattr(host, "blocking_time", lambda seconds: max(seconds, 0.0))
+    return bus
+
+
 @pytest.fixture(params=["live", "recorded"])
 def run(request, tmp_path, monkeypatch, code):
     def run(unit, settings, samples=None):
@@ -53,9 +63,7 @@ def run(request, tmp_path, monkeypatch, code):
         if request.param == "recorded":
             log = write_log(tmp_path / "drive.blf", drive(unit, camera_frames(t, x, y)))
             return replay(log, code, settings, target="recorded")
-        bus = SimulatedBus(unit)
-        monkeypatch.setattr(Targets, "can_bus", lambda *_: bus)
-        monkeypatch.setattr(live, "time", bus)
+        connect(monkeypatch, unit)
         return replay(
             write_table(tmp_path / "gaze.csv", t, x=x, y=y), code, settings, target="can://virtual/a"
         )
@@ -418,18 +426,14 @@ def test_a_wrong_frame_between_right_ones_fails(recorded, settings):
 
 
 def test_recordings_follow_each_other_on_a_real_bus(monkeypatch, code, settings):
-    bus = SimulatedBus(Unit(load_settings(), 0.01, staged=True))
-    monkeypatch.setattr(Targets, "can_bus", lambda *_: bus)
-    monkeypatch.setattr(live, "time", bus)
+    connect(monkeypatch, Unit(load_settings(), 0.01, staged=True))
     recordings = [Recording(str(seed), *gaze(2, seed=seed)) for seed in (1, 2)]
     result = replay(recordings, code, settings, target="can://virtual/a")
     assert (result.failures, result.steps) == ([], 124)
 
 
 def test_a_silent_unit_ends_the_run_early(monkeypatch, code, settings):
-    bus = SimulatedBus(Unit(settings, fault=lambda step, values: values if step < 25 else None))
-    monkeypatch.setattr(Targets, "can_bus", lambda *_: bus)
-    monkeypatch.setattr(live, "time", bus)
+    bus = connect(monkeypatch, Unit(settings, fault=lambda step, values: values if step < 25 else None))
     result = replay(Recording("long", *gaze(600)), code, settings, target="can://virtual/a")
     assert result.failures[0].startswith("The unit has sent no Answer for 3.")
     assert bus.now < 5

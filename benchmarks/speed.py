@@ -81,6 +81,9 @@ def bulk(name: str, samples: int) -> None:
             "mercy": partial(mercygen.classify, x, y),
             "mercy, float64 arrays": partial(mercygen.classify, *wide),
             "classify_many, mercy-2016": partial(mercygen.classify_many, drives, algorithm="mercy-2016"),
+            "  the same, 2 threads": partial(
+                mercygen.classify_many, drives, algorithm="mercy-2016", workers=2
+            ),
             "classify_many": partial(mercygen.classify_many, drives),
             "classify_many, 2 threads": partial(mercygen.classify_many, drives, workers=2),
         },
@@ -89,7 +92,7 @@ def bulk(name: str, samples: int) -> None:
     print(f"\n{name}, {samples:,} samples")
     for contender, seconds in times.items():
         ratio = times["plain C"] / seconds
-        print(f"  {contender:28}{seconds / samples * 1e9:7.2f} ns a sample {ratio:6.1f}x plain C")
+        print(f"  {contender:28}{seconds / samples * 1e9:7.2f} ns a sample {ratio:6.2f}x plain C")
     print(f"  two threads against one{times['classify_many'] / times['classify_many, 2 threads']:31.2f}x")
 
 
@@ -99,7 +102,7 @@ def one_drive(name: str) -> None:
     times = race({"plain C": partial(plain_c(), x, y), **contenders}, rounds=30)
     print(f"\n{name}, one drive of 30 minutes")
     for contender, seconds in times.items():
-        print(f"  {contender:28}{seconds * 1e3:7.2f} ms {times['plain C'] / seconds:15.1f}x plain C")
+        print(f"  {contender:28}{seconds * 1e3:7.2f} ms {times['plain C'] / seconds:15.2f}x plain C")
 
 
 def against_pymovements(name: str) -> None:
@@ -152,6 +155,7 @@ if __name__ == "__main__":
         bulk(each, STUDY)
     if "--full" in sys.argv:
         bulk(names[0], 10 * STUDY)
-    one_drive(names[0])
+    for each in names:
+        one_drive(each)
     against_pymovements(names[0])
     backends(names[0])

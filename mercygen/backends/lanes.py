@@ -29,7 +29,7 @@ from mercygen.language.scalars import Scalar
 from mercygen.language.tree import Field
 
 MIN_SAMPLES = 30_000  # less work than this does not repay building the lanes
-MIN_PIECE = 12_000  # steps; a guessed state needs about as many to be forgotten
+MIN_PIECE = 5000  # steps, for each vector in flight; a guessed state takes some thousands to be forgotten
 ENOUGH_RECORDINGS = 5  # so many always run side by side
 MAX_STATE_BYTES = 1024  # the lanes' state is on the stack
 
@@ -66,7 +66,7 @@ def run_many(
     jobs.sort(key=lambda arrays: len(arrays[0]))
 
     # A recording that would be left running alone is cut into pieces instead.
-    longest = max(lanes.count * MIN_PIECE, edges[-1] // lanes.count)
+    longest = max(lanes.count * lanes.groups * MIN_PIECE, edges[-1] // lanes.count)
     whole = [arrays for arrays in jobs if len(arrays[0]) <= longest]
     tasks = [partial(lanes.run_in_pieces, arrays) for arrays in jobs[len(whole) :]]
     tasks += [partial(lanes.run, whole[worker::workers]) for worker in range(min(workers, len(whole)))]
@@ -108,7 +108,7 @@ class _Lanes:
         graph = _graph(model, tuple(column.name for column in columns))
         groups = groups_for(graph.operations, (2, 3))
         width = vector_bytes() // model.unit.real.dtype.itemsize
-        self.count = groups * width
+        self.groups, self.count = groups, groups * width
         self._function = partial(
             kernel,
             model,

@@ -193,7 +193,7 @@ def test_lanes_of_every_width_and_compiler(monkeypatch, cc, flags, size, dtype):
     monkeypatch.setattr(native, "_functions", {})
     monkeypatch.setattr(native, "processor_flags", lambda: flags)
     monkeypatch.setattr(lanes, "vector_bytes", lambda: size)
-    drive, source = mercygen.simulate_drive(24_000), {"algorithm": "mercy-2016", "dtype": dtype}
+    drive, source = mercygen.simulate_drive(30_000), {"algorithm": "mercy-2016", "dtype": dtype}
     for stops in ([len(drive.x)], [40_000], range(1000, 1150)):
         pairs = [(drive.x[stop % 997 : stop], drive.y[stop % 997 : stop]) for stop in stops]
         for pair, result in zip(pairs, mercygen.classify_many(pairs, details=True, **source), strict=True):

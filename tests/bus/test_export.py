@@ -139,7 +139,17 @@ def test_an_input_is_held_through_sna_until_it_times_out(tmp_path):
 )
 def test_it_is_clean_c89_and_passes_verify(tmp_path, vehicle):
     code = exported(tmp_path / "code", **VEHICLES[vehicle])
-    strict = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror", "-fsyntax-only"]
+    strict = [
+        "-pedantic",
+        "-Wall",
+        "-Wextra",
+        "-Wconversion",
+        "-Wshadow",
+        "-Werror",
+        "-c",
+        "-o",
+        tmp_path / "bus.o",
+    ]
     for dialect in ("-std=c89", "-std=c99"):
         host_compiler().run([f"{code.model.prefix}_bus.c", dialect, *strict], code.folder)
     result = checked(code, tmp_path)

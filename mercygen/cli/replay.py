@@ -92,7 +92,9 @@ def command(
         suite = plan_suite(log, record)
         with code_to_replay(code, settings) as (generated, not_checked):
             check_outputs([json, junit, html, *suite.values()], [*suite, *settings.files, *generated.paths()])
-            made = provenance(settings, suite, generated if code else None, dated=True) if json or html else None
+            made = (
+                provenance(settings, suite, generated if code else None, dated=True) if json or html else None
+            )
             if made and code:
                 made.settings["tuned"] = parameters_to_set(settings)
             with terminal.progress_bar() as progress:

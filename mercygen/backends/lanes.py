@@ -29,7 +29,9 @@ from mercygen.language.scalars import Scalar
 from mercygen.language.tree import Field
 
 MIN_SAMPLES = 30_000  # less work than this does not repay building the lanes
-MIN_PIECE = 5000  # steps, for each vector in flight; a guessed state takes some thousands to be forgotten
+# In steps, for each vector in flight, since a short step gains less from pieces.
+MIN_PIECE = 5000
+FORGETTING = 4 * MIN_PIECE  # until a piece's guessed state has become the true one
 ENOUGH_RECORDINGS = 5  # so many always run side by side
 MAX_STATE_BYTES = 1024  # the lanes' state is on the stack
 
@@ -51,23 +53,22 @@ def suits(model: Model, samples: int) -> bool:
 def run_many(
     model: Model, recordings: Sequence[Sequence[Feed]], columns: Sequence[Field], workers: int
 ) -> list[dict[str, Array]]:
-    """Each recording from a cold start. The results are views of one array for each column."""
+    """Each recording from a cold start. The results are views of one array."""
     recordings = [in_place(model, feeds) for feeds in recordings]
     if len(set(map(feed_types, recordings))) > 1:
         recordings = [spelt_out(model.unit, feeds) for feeds in recordings]
     lanes = _Lanes(model, feed_types(recordings[0]), columns)
     inputs = list(map(arrays_of, recordings))
     edges = [0, *accumulate(len(arrays[0]) for arrays in inputs)]
-    results = {column.name: np.empty(edges[-1], column.type.dtype) for column in columns}
+    results = _empty_columns(columns, edges[-1])
     views = [
         {name: values[start:stop] for name, values in results.items()} for start, stop in pairwise(edges)
     ]
     jobs = [[*arrays, *view.values()] for arrays, view in zip(inputs, views, strict=True)]
     jobs.sort(key=lambda arrays: len(arrays[0]))
 
-    # A recording that would be left running alone is cut into pieces instead.
-    longest = max(lanes.count * lanes.groups * MIN_PIECE, edges[-1] // lanes.count)
-    whole = [arrays for arrays in jobs if len(arrays[0]) <= longest]
+    cut = worth_cutting([len(arrays[0]) for arrays in reversed(jobs)], lanes.count, lanes.groups)
+    whole = jobs[: len(jobs) - cut]
     tasks = [partial(lanes.run_in_pieces, arrays) for arrays in jobs[len(whole) :]]
     tasks += [partial(lanes.run, whole[worker::workers]) for worker in range(min(workers, len(whole)))]
     if workers == 1:
@@ -78,9 +79,32 @@ def run_many(
     return views
 
 
+def worth_cutting(lengths: Sequence[int], lanes: int, groups: int) -> int:
+    """How many of these recordings, the longest first, are quicker in pieces than side by side."""
+    total, forgetting = sum(lengths), groups * FORGETTING
+    candidates = sum(length > lanes * groups * MIN_PIECE for length in lengths)
+    before, longest_left = [0, *accumulate(lengths)], [*lengths, 0]
+
+    def steps(cut: int) -> int:
+        return cut * forgetting + max(total // lanes, before[cut] // lanes + longest_left[cut])
+
+    return min(range(candidates + 1), key=steps)
+
+
 def vector_bytes() -> int:
     flags = processor_flags()
     return 64 if "-mavx512f" in flags else 32 if "-mavx2" in flags else 16
+
+
+def _empty_columns(columns: Sequence[Field], count: int) -> dict[str, Array]:
+    """In one block, since the system maps a large one with far fewer page faults."""
+    room = -(-count // 8) * 8  # so that every column starts aligned
+    edges = [0, *accumulate(room * column.type.dtype.itemsize for column in columns)]
+    block = np.empty(edges[-1], np.uint8)
+    return {
+        column.name: block[start:stop].view(column.type.dtype)[:count]
+        for column, (start, stop) in zip(columns, pairwise(edges), strict=True)
+    }
 
 
 def _obstacle(model: Model) -> str | None:

@@ -103,6 +103,20 @@ def test_many_recordings_of_unequal_length_equal_one_by_one(algorithm, dtype, in
         assert bits(result.columns) == one_by_one(*pair, settings, result.columns)
 
 
+@pytest.mark.parametrize(
+    ("thousands", "cut"),
+    [
+        ([30], 0),
+        ([45], 1),
+        ([50, 48, 46, 45, 44, 43, 42, 41], 0),
+        ([900, 900], 2),
+        ([900, 45, 45, 45, 45], 1),
+    ],
+)
+def test_only_recordings_that_would_leave_lanes_empty_are_cut(thousands, cut):
+    assert lanes.worth_cutting([1000 * each for each in thousands], lanes=8, groups=1) == cut
+
+
 @pytest.mark.parametrize("memory", ["mercy", "mercy-2016", "for ever"])
 def test_a_long_recording_in_pieces_equals_one_pass_however_long_the_model_remembers(memory, tmp_path):
     source = {"algorithm": memory}

@@ -98,10 +98,10 @@ class Findings:
 
     def _note_running(self, running: Running) -> None:
         self._was_running = True
-        self._result.notes.append(
+        self._result.not_checked["Small errors of a running unit"] = (
             "The unit did not start in the model's initial state, so it was taken as already running. "
             f"From {running.first / self._layout.model.unit.rate:.1f} s on, it was compared with the model "
-            "started from the states that fit its answers."
+            "started from the states that fit its answers. Another state can hide a small error."
         )
 
     def conclude(self) -> None:
@@ -118,10 +118,10 @@ class Findings:
         if unmapped := [
             each.name for each in self._layout.model.unit.output.fields if each.name not in self._steps
         ]:
-            result.notes.append(f"Not on the bus, and so not compared: {', '.join(unmapped)}.")
+            result.not_checked["Outputs that are not on the bus"] = f"They are: {', '.join(unmapped)}."
         if result.steps and not self._varies:
-            result.notes.append(
-                "No output of the model changes on this log, so a unit that is stuck would pass too."
+            result.not_checked["A stuck unit"] = (
+                "No output of the model changes on a log that was played, so a stuck unit would pass it too."
             )
         if most is not None:
             result.remarks["late"] = (

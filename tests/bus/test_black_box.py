@@ -26,7 +26,7 @@ from bus_vehicles import (
 from mercygen.backends import make_backend
 from mercygen.errors import InputError
 from mercygen.generation import generate
-from mercygen.hil_harness import host, replay
+from mercygen.hil_harness import host, replay, report
 from mercygen.hil_harness.bus import live
 from mercygen.hil_harness.targets import Targets
 from mercygen.logs import Recording
@@ -34,6 +34,7 @@ from mercygen.project.models import load_model
 from mercygen.project.settings import load_settings
 
 LABEL_ONLY = {"outputs": {"label": "Answer.Label"}}
+UNMAPPED = "Outputs that are not on the bus"
 
 
 @pytest.fixture(scope="module")
@@ -208,6 +209,7 @@ def test_a_unit_that_was_already_running(recorded, tmp_path, settings, rate):
     result = recorded(frames, settings)
     assert result.failures == []
     assert result.details["already_running"]
+    assert "Small errors of a running unit" in report.page([result, result], pictures=False).verdict
     assert 0 < result.compared < result.steps
     assert f"in the {result.compared:,} steps that could be compared" in result.comparison
     assert not recorded(frames, plain_settings(tmp_path, {"cold_start": True})).passed
@@ -257,7 +259,7 @@ def test_decoded_signals_leave_the_counter_not_checked(tmp_path, code):
     settings = plain_settings(tmp_path, {"protection": {"Answer": {"counter": "Alive"}}}, dbc)
     log = write_signals(tmp_path / "drive.mf4", drive(Unit(settings), camera_frames(*gaze(2))))
     result = replay(log, code, settings, target="recorded")
-    assert (result.failures, list(result.not_checked)) == ([], ["Counters and checksums"])
+    assert (result.failures, list(result.not_checked)) == ([], ["Counters and checksums", UNMAPPED])
 
 
 def test_logs_that_cannot_be_judged_are_refused(recorded, tmp_path, code, settings):
@@ -301,7 +303,7 @@ def test_a_stage_that_goes_by_the_stamps_needs_no_rate(tmp_path):
     t, x, y = gaze(3, 60)
     settings = plain_settings(tmp_path, camera={"exact_stamps": True})
     result = replay(write_table(tmp_path / "gaze.csv", t, x=x, y=y), settings=settings, speed=0)
-    assert (result.failures, result.not_checked) == ([], {})
+    assert (result.failures, list(result.not_checked)) == ([], [UNMAPPED])
 
 
 @pytest.mark.parametrize(("rate", "is_right"), [(60.25, True), (57, False)])

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from mercygen.cli import options
 from mercygen.cli.log_options import LogOptions, with_log_options
+
+if TYPE_CHECKING:
+    from mercygen.logs import Recording
 
 
 @with_log_options
@@ -55,7 +58,6 @@ def command(
 
     from mercygen.errors import ToolError
     from mercygen.files import check_outputs
-    from mercygen.logs import Recording, find_logs, load_recordings
     from mercygen.project.manifest import open_code
     from mercygen.project.provenance import provenance
     from mercygen.report.failure import reporting
@@ -71,14 +73,18 @@ def command(
         code = open_code(folder, model)
         settings = options.settings_from(config, logs=logs)
         settings = code.for_logs(settings)
-        paths = find_logs(log) if log else []
-        check_outputs([json, junit, html], [*paths, *code.paths(), *settings.files])
+        check_outputs([json, junit, html], [*(log or []), *code.paths(), *settings.files])
         flags = split_command(cflags)
         selection = select_targets(target or [], settings, flags)
+        paths: list[Path] = []
         recordings: list[Recording] = []
 
-        def read_logs() -> Iterator[Recording]:
-            """While the compilers run."""
+        def read_logs() -> Iterator["Recording"]:
+            """While the compilers run. Even loading the readers takes a while."""
+            from mercygen.logs import find_logs, load_recordings
+
+            paths.extend(find_logs(log or []))
+            check_outputs([json, junit, html], paths)
             for path in paths:
                 trace, found = load_recordings(path, settings, unit=code.model.unit)
                 show_blocks([trace.describe()])
@@ -90,7 +96,7 @@ def command(
         with pool or nullcontext(), progress_bar() as progress:
             verification = verify(
                 code,
-                read_logs(),
+                read_logs() if log else (),
                 cflags=flags,
                 compiler=cc,
                 targets=selection.targets,

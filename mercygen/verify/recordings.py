@@ -21,17 +21,18 @@ from mercygen.verify.stimuli import Stimulus
 
 CAMERA = "camera"
 OTHER_CAMERA_SAMPLES = 2000  # a laboratory's tracker has many times more samples than steps
-BATCH_STEPS = 60_000
+BATCH_STEPS = 100_000  # enough to repay starting a player, and few enough to share out
 MIN_BATCH_STEPS = 4000
 BATCH_WORDS = 1 << 25  # of answers, if every element of every array changed in every step
 
 
 def feeding_outputs(model: Model, companion: Model) -> dict[str, Field] | None:
     """The outputs that are inputs of the companion. None if it needs what the model does not have."""
-    # Of outputs with one name, the least nested and then the first.
-    ordered = sorted(model.unit.output.fields, key=lambda each: each.name.count("."))
-    outputs = {each.name.rpartition(".")[2]: each for each in reversed(ordered)}
-    needed = {each.name for each in companion.unit.inputs} - {each.name for each in model.unit.inputs}
+    # Of outputs with an input's name and type, the least nested and then the first.
+    types = {each.name: each.type for each in companion.unit.inputs}
+    ordered = sorted(model.unit.output.fields, key=lambda each: each.name.count("."))[::-1]
+    outputs = {name: each for each in ordered if types.get(name := each.name.rpartition(".")[2]) == each.type}
+    needed = types.keys() - {each.name for each in model.unit.inputs}
     return {name: outputs[name] for name in sorted(needed)} if needed <= outputs.keys() else None
 
 

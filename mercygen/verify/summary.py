@@ -1,15 +1,18 @@
 """A verification for people: its verdict, its tables and its page."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from mercygen.language.gaze import has_gaze, label_field
-from mercygen.logs import Recording
 from mercygen.project.manifest import GeneratedCode
 from mercygen.report.page import Block, Listing, Page, Section, Table
 from mercygen.verify import account
 from mercygen.verify.evidence.misra import DEVIATIONS
 from mercygen.verify.reference import reference_name
 from mercygen.verify.results import Verification, first_failure
+
+if TYPE_CHECKING:
+    from mercygen.logs import Recording
 
 SHOWN_FINDINGS = 10
 
@@ -62,7 +65,7 @@ def sections(verification: Verification) -> list[Section]:
     return [Section(title, blocks) for title, blocks in parts.items() if blocks]
 
 
-def page(verification: Verification, recordings: Sequence[Recording] = ()) -> Page:
+def page(verification: Verification, recordings: Sequence["Recording"] = ()) -> Page:
     """With `recordings`, it also shows their gaze as the model classifies it."""
     found, model = sections(verification), verification.code.model
     if recordings and has_gaze(model.unit) and label_field(model.unit):

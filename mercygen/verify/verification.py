@@ -6,24 +6,23 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mercygen.generation.staleness import require_current
-from mercygen.logs import Recording
+from mercygen.language.model import Model
 from mercygen.project.manifest import GeneratedCode, open_code
 from mercygen.project.settings import Settings
 from mercygen.report.terminal import Progress
 from mercygen.toolchain.compiler import BuildError, Compiler, host_compiler
 from mercygen.toolchain.flags import with_absolute_paths
 from mercygen.toolchain.tools import NotInstalled
-from mercygen.verify import recordings as logs
 from mercygen.verify.batches import Judgement, judge
 from mercygen.verify.evidence import CHECKERS
 from mercygen.verify.evidence.base import Evidence
 from mercygen.verify.exports import ExportCheck, check_exports
 from mercygen.verify.portable import ModelOf
 from mercygen.verify.results import Check, TargetResult, Verification
-from mercygen.verify.stimuli import Stimuli, built_in
+from mercygen.verify.stimuli import Stimuli, Stimulus, built_in
 from mercygen.verify.targets.base import Player, Target
 from mercygen.verify.targets.cross import CortexTarget, Cost
 from mercygen.verify.targets.host import HostTarget, NumbaTarget
@@ -34,12 +33,15 @@ __all__ = ["Verification", "verify"]
 
 DEFAULT_FLAGS = ("-O2",)
 
+if TYPE_CHECKING:
+    from mercygen.logs import Recording
+
 Result = TypeVar("Result")
 
 
 def verify(
     code: GeneratedCode | Path | str,
-    recordings: Iterable[Recording] = (),
+    recordings: Iterable["Recording"] = (),
     *,
     cflags: Sequence[str] = (),
     compiler: str | None = None,
@@ -98,7 +100,7 @@ class _Run:
         for job in self.jobs:
             job.cancel()
 
-    def all(self, recordings: Iterable[Recording], evidence: bool) -> None:
+    def all(self, recordings: Iterable["Recording"], evidence: bool) -> None:
         verification, subjects, main = self.verification, self.subjects, self.subjects[self.code.model.prefix]
         targets = [result.target for result in verification.results]
         builds = {
@@ -106,9 +108,7 @@ class _Run:
         }
         making = {key: self.submit(_stimuli, each, self.host.toolchain) for key, each in subjects.items()}
         exports = self.submit(_exports, main, self.host)
-        recordings = list(recordings)
-        left_out = dict(logs.left_out(self.code.models, recordings))
-        batches = list(logs.batches(self.code.models, list(recordings)))  # they may be read only now
+        batches, left_out = self._batches(list(recordings))  # they may be read only now
         players = {
             key: [(target, self.wait("Building", job)) for target, job in zip(targets, jobs, strict=True)]
             for key, jobs in builds.items()
@@ -148,6 +148,16 @@ class _Run:
             except NotInstalled as error:
                 verification.not_run[name] = str(error)
         self._name_the_gaps(no_lanes, stimuli, left_out)
+
+    def _batches(
+        self, recordings: list["Recording"]
+    ) -> tuple[list[tuple[Model, list[Stimulus]]], dict[str, str]]:
+        """What is played of them, and why the rest is not."""
+        if not recordings:
+            return [], {}
+        from mercygen.verify.recordings import batches, left_out
+
+        return list(batches(self.code.models, recordings)), dict(left_out(self.code.models, recordings))
 
     def _enter(self, prefix: str, judgement: Judgement) -> None:
         verification, name = self.verification, self.subjects[prefix].model.name

@@ -1,10 +1,12 @@
 """The probe: C that plays a script against the generated code, and answers in frames."""
 
+import os
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import ClassVar
+from tempfile import TemporaryFile
+from typing import IO, ClassVar
 
 import numpy as np
 
@@ -52,7 +54,7 @@ class Frame:
     def words(self) -> int:
         return self.HEAD + self.rows * self.width + self.runs * RUN_WIDTH
 
-    def read(self, stream: bytes, played: Words) -> Answers:
+    def read(self, stream: bytes | memoryview, played: Words) -> Answers:
         """The answers to a whole script, from its frames."""
         words = np.frombuffer(stream, played.dtype, len(stream) // played.itemsize)
         rows, runs, commands, at = [], [], 0, 0
@@ -105,9 +107,20 @@ class ProgramPlayer:
     frame: Frame
 
     def __call__(self, words: Words) -> Answers:
+        # Through files, since a pipe would take these megabytes in thousands of turns.
+        with TemporaryFile() as given, TemporaryFile() as printed:
+            given.write(np.ascontiguousarray(words).data)
+            given.seek(0)
+            self._run(given, printed)
+            stream = np.empty(printed.seek(0, os.SEEK_END), np.uint8).data  # NumPy asks for large pages
+            printed.seek(0)
+            printed.readinto(stream)
+        return self.frame.read(stream, words)
+
+    def _run(self, given: IO[bytes], printed: IO[bytes]) -> None:
         try:
             done = subprocess.run(
-                self.command, input=words.tobytes(), capture_output=True, timeout=MAX_PLAY_SECONDS
+                self.command, stdin=given, stdout=printed, stderr=subprocess.PIPE, timeout=MAX_PLAY_SECONDS
             )
         except subprocess.TimeoutExpired:
             raise Crash(f"The code did not finish in {MAX_PLAY_SECONDS} s.") from None
@@ -121,4 +134,3 @@ class ProgramPlayer:
             raise Crash(
                 " ".join([f"The code stopped with status {done.returncode}.", *(findings[:1] or lines[-1:])])
             )
-        return self.frame.read(done.stdout, words)

@@ -61,7 +61,7 @@ class Model:
             if field is None:
                 raise unknown(f"parameter of {self.name}:", name, parameters)
             parameters[name] = _checked(field, value)
-        return replace(self, parameters=parameters)
+        return replace(self, parameters=parameters) if values else self
 
 
 class Translation(NamedTuple):

@@ -23,7 +23,7 @@ CAMERA = "camera"
 OTHER_CAMERA_SAMPLES = 2000  # a laboratory's tracker has many times more samples than steps
 BATCH_STEPS = 100_000  # enough to repay starting a player, and few enough to share out
 MIN_BATCH_STEPS = 4000
-BATCH_WORDS = 1 << 25  # of answers, if every element of every array changed in every step
+BATCH_WORDS = 50_000_000  # of answers, if every element of every array changed in every step
 
 
 def feeding_outputs(model: Model, companion: Model) -> dict[str, Field] | None:

@@ -7,7 +7,7 @@ A boolean is a lane of ones or of zeros. Names with an underscore at the end can
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from mercygen.codegen import c_text
-from mercygen.codegen.lanes.graph import Graph, Value
+from mercygen.codegen.lanes.graph import Graph, Value, leaves, sources
 from mercygen.codegen.lanes.schedule import interleaved
 from mercygen.codegen.lanes.stages import Stage, Staging
 from mercygen.language.scalars import BOOL, Scalar
@@ -28,10 +28,10 @@ def fixed_members(graph: Graph) -> str:
     return " ".join(f"{lane_type(value.type)} v{value.number};" for value in graph.values if value.is_fixed)
 
 
-def fixed_lines(graph: Graph) -> Iterator[str]:
-    """Fill `fixed` from the structs `params` and `state`."""
+def fixed_lines(graph: Graph, held: bool = False) -> Iterator[str]:
+    """Fill `fixed` from the struct `params`. With `held`, the rest of it, which needs the struct `state`."""
     for value in graph.values:
-        if value.is_fixed:
+        if value.is_fixed and held == bool(leaves(sources([value]), "held")):
             text = _operation(value, list(map(_fixed, value.operands))) if value.operands else _spread(value)
             yield f"{_fixed(value)} = {text};"
 

@@ -14,6 +14,10 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
+# pytest loads readline, which would hand child processes a width, and so wrap their messages.
+os.environ.pop("COLUMNS", None)
+os.unsetenv("COLUMNS")
+
 
 def pytest_sessionstart():
     # There, unicorn commits its memory by catching access violations, and each would be printed as fatal.

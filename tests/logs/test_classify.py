@@ -1,6 +1,5 @@
 import hashlib
 import json
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -166,8 +165,7 @@ def test_a_damaged_mdf_file_prints_no_traceback(tmp_path):
     pytest.importorskip("asammdf")
     (tmp_path / "a.mf4").write_bytes(b"MDF     4.10    " + bytes(200))
     command = [sys.executable, "-m", "mercygen", "classify", "a.mf4", "-o", "out.csv"]
-    unwrapped = os.environ | {"COLUMNS": "1000"}  # pytest's readline hands a width to child processes
-    run = subprocess.run(command, cwd=tmp_path, env=unwrapped, capture_output=True, text=True)
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, len(run.stderr.splitlines())) == (2, 1)
 
 
